@@ -1,0 +1,64 @@
+"""How Voyage AI will tokenize, bill and accept your text, images and video, worked out locally."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import error
+
+if TYPE_CHECKING:
+    from . import video_utils
+    from .billing.batching import Batch
+    from .billing.estimate import Estimate, Problem
+    from .billing.meter import Meter
+    from .catalog import Model
+    from .chat.schema import get_json_schema
+    from .client import AsyncClient, Client
+    from .corpus.report import Report
+    from .media.video import Video
+    from .text.encoding import Encoding
+
+__version__ = "0.1.0"
+
+# Names load on first use, which keeps `import voyage_tok` and `voyage-tok --help` instant.
+_HOMES = {
+    "AsyncClient": "client",
+    "Batch": "billing.batching",
+    "Client": "client",
+    "Encoding": "text.encoding",
+    "Estimate": "billing.estimate",
+    "Meter": "billing.meter",
+    "Model": "catalog",
+    "Problem": "billing.estimate",
+    "Report": "corpus.report",
+    "Video": "media.video",
+    "get_json_schema": "chat.schema",
+}
+
+__all__ = [
+    "AsyncClient",
+    "Batch",
+    "Client",
+    "Encoding",
+    "Estimate",
+    "Meter",
+    "Model",
+    "Problem",
+    "Report",
+    "Video",
+    "error",
+    "get_json_schema",
+    "video_utils",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "video_utils":
+            return import_module(".video_utils", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,43 @@
+"""Everything voyage_tok raises.
+
+VoyageError
+├── InvalidRequestError        bad input or arguments
+│   ├── UnknownModelError
+│   └── MediaError             an image or clip that can't be measured
+│       └── VideoProcessingError
+├── TokenizerError             a tokenizer that can't be had or used
+├── DownloadError              a server that is unreachable, stalls or refuses
+└── BudgetExceededError
+"""
+
+
+class VoyageError(Exception):
+    """The base of every error here. A message gives the position, the cause and the fix."""
+
+
+class InvalidRequestError(VoyageError):
+    """The input or an argument is wrong."""
+
+
+class UnknownModelError(InvalidRequestError):
+    """The catalogue has no such model, or no price for it."""
+
+
+class MediaError(InvalidRequestError):
+    """An image or a clip can't be measured."""
+
+
+class VideoProcessingError(MediaError):
+    """A clip can't be measured or optimized."""
+
+
+class TokenizerError(VoyageError):
+    """A model's tokenizer files can't be found, downloaded or used."""
+
+
+class DownloadError(VoyageError):
+    """A server was unreachable, stalled, broke off or refused."""
+
+
+class BudgetExceededError(VoyageError):
+    """A request would take spending past the budget."""

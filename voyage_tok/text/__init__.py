@@ -1,0 +1,1 @@
+"""Finding tokenizers, and counting, tokenizing and cutting text with them."""

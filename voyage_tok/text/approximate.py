@@ -1,0 +1,25 @@
+"""A stand-in for a tokenizer that can't be had: UTF-8 bytes / 4."""
+
+from .inputs import surrogate_in
+from .tokenizer import UncountableTextError
+
+
+class Approximation:
+    exact = False
+    has_seams = False
+
+    def count(self, texts: list[str], prefix: str = "") -> list[int]:
+        """How a prompt merges into a text can't be known without the tokenizer."""
+        return [self._count(text, place) for place, text in enumerate(texts)]
+
+    def count_one(self, text: str) -> int:
+        return self._count(text, 0)
+
+    def _count(self, text: str, place: int) -> int:
+        try:
+            return -(-len(text if text.isascii() else text.encode()) // 4)
+        except UnicodeEncodeError:
+            raise UncountableTextError(place, str(surrogate_in(text))) from None
+
+
+APPROXIMATION = Approximation()

@@ -1,0 +1,170 @@
+"""Cut text into true slices that fit a budget of tokens."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from ..error import InvalidRequestError
+from .inputs import SLICE_CHARS, not_text, surrogate_in, whole_number
+from .ruler import Ruler, furthest
+from .tokenizer import Counting, Tokenizer, UncountableTextError
+
+# A longer prefix of a word can take fewer tokens than a shorter one; look this far for one.
+_LOOKAHEAD = 32
+_BREAK = r"(?:(?<=\S)(?=\s)|(?<=\n)(?=\S))"
+_NEXT_BREAK = re.compile(_BREAK)
+_LAST_BREAK = re.compile(f".+{_BREAK}", re.DOTALL)
+
+
+def truncate(tokenizer: Tokenizer, text: str, max_tokens: int) -> str:
+    budget = _budget(tokenizer, text, max_tokens, least=0)
+    size = 5 * budget + 8 * _LOOKAHEAD
+    while True:
+        window = text[:size]
+        ruler = Ruler(tokenizer, window, budget)
+        count = partial(ruler.count, 0)
+        end, used = ruler.last_seam_within(0, budget)
+        end, _ = furthest(count, end, used, len(window), budget, budget + 1)
+        if size >= len(text) or end + 2 * _LOOKAHEAD < size:
+            break
+        size *= 3
+    if end == len(text):
+        return text
+    word_end = _NEXT_BREAK.search(window, end + 1, end + _LOOKAHEAD)
+    last = word_end.start() if word_end else min(end + _LOOKAHEAD, len(window))
+    fitting = (
+        at
+        for at in range(last, max(end - _LOOKAHEAD, -1), -1)
+        if not _inside_character(text, at) and count(at) <= budget
+    )
+    return text[: next(fitting, end)]
+
+
+def split(tokenizer: Tokenizer, text: str, max_tokens: int, overlap: int) -> list[str]:
+    budget = _budget(tokenizer, text, max_tokens, least=1)
+    splitter = Splitter(tokenizer, budget, whole_number(overlap, "overlap", 0))
+    try:
+        return [piece for pieces, _ in splitter.split([text]) for piece in pieces]
+    except UncountableTextError:
+        raise InvalidRequestError(f"The text {surrogate_in(text)}") from None
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Pieces of at most `budget` tokens, counted after `prefix` and without special tokens."""
+
+    tokenizer: Counting
+    budget: int
+    overlap: int = 0
+    prefix: str = ""
+
+    def __post_init__(self) -> None:
+        if self.overlap >= self.budget:
+            raise InvalidRequestError(
+                f"An overlap of {self.overlap:,} leaves no room in pieces of {self.budget:,} "
+                "tokens. Lower the overlap or raise the limit."
+            )
+
+    def split(self, blocks: Iterable[str]) -> Iterator[tuple[list[str], list[int]]]:
+        """Pieces of the blocks' joined text, with their counts, a window at a time."""
+        held, position, covered = "", 0, 0
+        for block, is_last in _even_blocks(blocks, max(SLICE_CHARS, 16 * self.budget)):
+            text = held + block
+            ruler = Ruler(self.tokenizer, text, self.budget, self.prefix)
+            pieces, counts, start = [], [], 0
+            while covered < len(text):
+                end, used = self._piece(ruler, text, start)
+                if end == len(text) and not is_last:
+                    break
+                if end <= covered:
+                    if start == covered:
+                        raise self._too_small(text[start], position + start)
+                    # The overlap left no room for new text.
+                    start = covered
+                    continue
+                pieces.append(text[start:end])
+                counts.append(used)
+                start = self._overlap_start(text, start, end) if self.overlap else end
+                covered = end
+            yield pieces, counts
+            held, position, covered = text[start:], position + start, covered - start
+
+    def _piece(self, ruler: Ruler, text: str, start: int) -> tuple[int, int]:
+        """Where the piece from `start` ends, and its tokens."""
+        budget = self.budget
+        least = budget - max(budget // 10, min(4, budget // 2))
+        end, used = ruler.last_seam_within(start, budget)
+        if used < least or end == start:
+            count = partial(ruler.count, start)
+            end, used = furthest(count, end, used, len(text), budget, budget - budget // 64)
+        if end == len(text) or text[end] == " " != text[end - 1] or end == start:
+            return end, used
+        # Give up a few tokens to end at white space, or else at a whole character.
+        reach = max(start, end - (end - start) // 6 - _LOOKAHEAD)
+        space = _LAST_BREAK.match(text, reach, end + 1)
+        if space and space.end() == end:
+            return end, used
+        if space and least <= (tokens := ruler.count(start, space.end())) <= budget:
+            return space.end(), tokens
+        for at in range(end, max(start, end - _LOOKAHEAD), -1):
+            if not _inside_character(text, at):
+                tokens = used if at == end else ruler.count(start, at)
+                return (at, tokens) if tokens <= budget else (end, used)
+        return end, used
+
+    def _overlap_start(self, text: str, start: int, end: int) -> int:
+        """Where the next piece starts, so as to repeat up to `overlap` tokens of this one."""
+        count = self.tokenizer.count_one
+        overlap = self.overlap
+        length, _ = furthest(
+            lambda n: count(text[end - n : end]), 0, 0, end - start - 1, overlap, overlap + 1
+        )
+        at = end - length
+        space = _NEXT_BREAK.search(text, at, min(end, at + _LOOKAHEAD))
+        if space and count(text[space.start() : end]) <= overlap:
+            return space.start()
+        while at < end and (_inside_character(text, at) or count(text[at:end]) > overlap):
+            at += 1
+        return at
+
+    def _too_small(self, char: str, position: int) -> InvalidRequestError:
+        return InvalidRequestError(
+            f"The character {char!r} at position {position} takes "
+            f"{self.tokenizer.count_one(char)} tokens, and a piece has room for {self.budget}. "
+            "Raise max_tokens."
+        )
+
+
+def _budget(tokenizer: Tokenizer, text: object, max_tokens: object, least: int) -> int:
+    if not isinstance(text, str):
+        raise not_text(text, "text", "Pass one text at a time.")
+    tokenizer.compile()
+    special = sum(tokenizer.wrapping())
+    name = f"max_tokens, of which {special} go to special tokens," if special else "max_tokens"
+    return whole_number(max_tokens, name, least + special) - special
+
+
+def _inside_character(text: str, at: int) -> bool:
+    """Whether a cut here would part an accent, a skin tone or a joined emoji from its base."""
+    if not 0 < at < len(text):
+        return False
+    char = text[at]
+    return (
+        unicodedata.category(char)[0] == "M"
+        or "\u200d" in (char, text[at - 1])
+        or "\U0001f3fb" <= char <= "\U0001f3ff"
+    )
+
+
+def _even_blocks(blocks: Iterable[str], size: int) -> Iterator[tuple[str, bool]]:
+    """The same text in blocks of `size`, so that pieces don't depend on how it was read."""
+    held = ""
+    for block in blocks:
+        held += block
+        whole = (len(held) - 1) // size * size
+        for at in range(0, whole, size):
+            yield held[at : at + size], False
+        held = held[max(whole, 0) :]
+    yield held, True

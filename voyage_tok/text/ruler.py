@@ -1,0 +1,103 @@
+"""Count any slice of one text cheaply, and find how far a budget of tokens reaches in it."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from itertools import accumulate
+
+from .seams import last_seam, next_seam, split_at_seams
+from .tokenizer import Counting
+
+# A longer stretch without a seam is searched, not counted whole for every piece cut from it.
+_FAR = 4_096
+
+
+class Ruler:
+    """Marks the text at seams and counts between the marks once, on all cores."""
+
+    def __init__(self, tokenizer: Counting, text: str, budget: int, prefix: str = "") -> None:
+        self._text = text
+        self._prefix = prefix if tokenizer.exact else ""
+        self._count = tokenizer.count_one
+        self._prefix_tokens = self._count(self._prefix) if prefix else 0
+        self._marks = [0]
+        self._totals = [0]
+        if tokenizer.has_seams:
+            stretches = split_at_seams(text, min(max(budget * 2, 64), _FAR // 2))
+            self._marks += accumulate(map(len, stretches))
+            self._totals += accumulate(tokenizer.count(stretches))
+
+    def count(self, start: int, end: int) -> int:
+        first = bisect_right(self._marks, start)
+        last = bisect_right(self._marks, end) - 1
+        if first > last:
+            return self._head(start, end)
+        between = self._totals[last] - self._totals[first]
+        tail = self._count(self._text[self._marks[last] : end])
+        return self._head(start, self._marks[first]) + between + tail
+
+    def last_seam_within(self, start: int, budget: int) -> tuple[int, int]:
+        """The furthest seam (or the text's end) that fits, and the tokens up to it.
+
+        It falls short, perhaps at `start`, where the text has no seams.
+        """
+        marks, totals = self._marks, self._totals
+        first = bisect_right(marks, start)
+        if first == len(marks) or marks[first] - start > _FAR:
+            return start, 0
+        head = self._head(start, marks[first])
+        if head > budget:
+            return self._step(start, start, 0, marks[first], head, budget)
+        base = totals[first] - head
+        last = bisect_left(totals, base + budget + 1, first) - 1
+        if last + 1 == len(marks):
+            return marks[last], totals[last] - base
+        used, over = totals[last] - base, totals[last + 1] - base
+        return self._step(start, marks[last], used, marks[last + 1], over, budget)
+
+    def _step(
+        self, start: int, low: int, used: int, high: int, over: int, budget: int
+    ) -> tuple[int, int]:
+        """Close in from a seam that fits (`low`) and one that doesn't (`high`)."""
+        text = self._text
+        while used < budget:
+            guess = low + (high - low) * (2 * (budget - used) + 1) // (2 * (over - used))
+            seam = last_seam(text, low, min(guess, high - 1)) or next_seam(
+                text, guess, min(high - 1, guess + _FAR)
+            )
+            if seam is None or seam >= high:
+                break
+            tokens = used + self._count(text[low:seam]) if low > start else self._head(start, seam)
+            if tokens <= budget:
+                low, used = seam, tokens
+            else:
+                high, over = seam, tokens
+        return low, used
+
+    def _head(self, start: int, end: int) -> int:
+        return self._count(self._prefix + self._text[start:end]) - self._prefix_tokens
+
+
+def furthest(
+    count: Callable[[int], int], low: int, used: int, limit: int, budget: int, enough: int
+) -> tuple[int, int]:
+    """The furthest position in low..limit whose count fits, or one that reaches `enough`.
+
+    `count` only grows on the whole, so this finds a place where the next position doesn't fit.
+    """
+    high, over = limit + 1, None
+    stride = 4 * (budget - used) + 4
+    interpolate = True
+    while high - low > 1 and used < enough:
+        if over is None:
+            probe, stride = low + stride, stride * 2
+        else:
+            # Halving on every other turn bounds the steps when the density misleads.
+            share = (budget - used + 0.5) / (over - used) if interpolate else 0.5
+            probe, interpolate = low + int((high - low) * share), not interpolate
+        probe = max(low + 1, min(high - 1, probe))
+        tokens = count(probe)
+        if tokens <= budget:
+            low, used = probe, tokens
+        else:
+            high, over = probe, tokens
+    return low, used

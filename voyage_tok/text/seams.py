@@ -1,0 +1,64 @@
+"""Seams: places where the Qwen pipeline tokenizes the two sides independently.
+
+Its pre-tokenizer always breaks there and NFC never reaches across, so the counts of the sides
+add up to the count of the whole. A seam depends only on the two characters beside it.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from ..error import InvalidRequestError
+
+# Memory grows with the longest stretch that must be tokenized in one piece.
+MAX_SEAMLESS_CHARS = 16_000_000
+
+# Letters and digits that NFC leaves alone: ASCII, Cyrillic, kana and the common ideographs.
+_LETTER = "A-Za-z0-9а-я\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5"
+_SEAM = (
+    r"(?:(?<=\S)(?= )"
+    r"|(?<=\n)(?=\S)"
+    rf"|(?=[.,;:!?\"+\t\r\n。，、！？；：])(?<=[{_LETTER}])"
+    r"|(?<=[0-9])(?=[0-9A-Za-z]))"
+)
+
+
+@functools.cache
+def _compiled(before: str = "", after: str = "") -> re.Pattern[str]:
+    return re.compile(f"{before}{_SEAM}{after}", re.DOTALL)
+
+
+def has_seam(text: str) -> bool:
+    return next_seam(text, 0, len(text)) is not None
+
+
+def next_seam(text: str, after: int, upto: int) -> int | None:
+    """The first seam in (after, upto]."""
+    match = _compiled().search(text, after + 1, upto + 1)
+    return match and match.start()
+
+
+def last_seam(text: str, after: int, upto: int) -> int | None:
+    """The last seam in (after, upto]."""
+    match = _compiled(".+").match(text, after, upto + 1)
+    return match and match.end()
+
+
+def split_at_seams(text: str, spacing: int) -> list[str]:
+    """Stretches of at least `spacing` characters (but the last) that join back to `text`."""
+    return _compiled(f".{{1,{spacing}}}.*?(?:", r"|\Z)").findall(text)
+
+
+def stretches(text: str, spacing: int) -> Iterator[str]:
+    """The same for a text too large to copy at once."""
+    start = 0
+    while len(text) - start > spacing:
+        end = next_seam(text, start + spacing, start + MAX_SEAMLESS_CHARS) or len(text)
+        if end - start > MAX_SEAMLESS_CHARS:
+            raise InvalidRequestError(
+                f"runs on for over {MAX_SEAMLESS_CHARS:,} characters, the limit, without a break "
+                "between words or lines. Cut it into smaller texts."
+            )
+        yield text[start:end]
+        start = end
+    yield text[start:]
