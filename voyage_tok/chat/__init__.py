@@ -1,0 +1,1 @@
+"""Chat prompts and tool calls, rendered and counted as transformers renders them."""

@@ -1,0 +1,228 @@
+"""A chat model's template and tokenizer."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..error import InvalidRequestError
+from ..text.inputs import surrogate_in
+from ..text.loader import Loader, ModelName
+from ..text.tokenizer import UncountableTextError
+from . import added_tokens, decoding
+from .config import CONFIG_FILES, read_config
+from .conversation import Message, is_batch, read_documents, read_messages
+from .count import ChatCount, count_request
+from .encoder import shared_encoder
+from .plain import plain
+from .prompt import Renderer
+from .templates import TEMPLATE_FILES, Templates
+from .toolset import toolset
+
+Tools = Iterable[dict[str, Any] | Callable[..., Any]]
+Documents = Iterable[dict[str, Any]]
+
+# The optional files that chat reads, beside tokenizer.json.
+MODEL_FILES = (*CONFIG_FILES, *TEMPLATE_FILES)
+
+# Arguments in transformers, which would otherwise pass for template variables and do nothing.
+_UNSUPPORTED = {
+    "padding": "Pad the ids yourself.",
+    "truncation": "Drop messages until count() fits.",
+    "max_length": "Drop messages until count() fits.",
+    "return_tensors": "Convert the lists yourself.",
+    "return_assistant_tokens_mask": "Use transformers to prepare training data.",
+    "tokenizer_kwargs": "Leave it out.",
+    "sanitize_control_tokens": (
+        "Pass sanitize_control_tokens=False to read control tokens in messages as control tokens."
+    ),
+}
+
+
+class ChatModel:
+    """Renders, counts and parses one model's conversations. Get one from `Client.chat`."""
+
+    def __init__(self, loader: Loader, model: ModelName) -> None:
+        tokenizer = loader.tokenizer(model)
+        repository = loader.repository(model)
+        self.name = os.fspath(model)
+        self._source = loader, loader.local_folder(model) or model
+        config = read_config(self.name, repository, tokenizer.definition)
+        self._settings = config.settings
+        self._special_tokens = {name: token["content"] for name, token in config.named.items()}
+        self._templates = Templates(self.name, repository, config.templates)
+        self._tokenizer = tokenizer = added_tokens.with_configured_tokens(tokenizer, config)
+        if self._settings.get("split_special_tokens"):
+            tokenizer = added_tokens.splitting_special_tokens(tokenizer)
+        self._encoder = shared_encoder(tokenizer)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChatModel, self._source
+
+    def __repr__(self) -> str:
+        return f"ChatModel({self.name!r})"
+
+    def apply_chat_template(
+        self,
+        messages: Iterable[Any] | None = None,
+        tools: Tools | None = None,
+        documents: Documents | None = None,
+        chat_template: str | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        tokenize: bool = True,
+        *,
+        return_dict: bool = True,
+        **variables: Any,
+    ) -> Any:
+        """The prompt for a conversation, or for each in a list of them, as transformers gives it.
+
+        Args:
+            messages: Dicts, dataclasses or pydantic models. Also accepted as `conversation=`.
+            tools: Functions, or their JSON schemas.
+            documents: Dicts with "title" and "text", for templates that support retrieval.
+            chat_template: The name of one of the model's templates, or a template's source.
+            add_generation_prompt: End with the tokens that start the assistant's turn.
+            continue_final_message: End inside the last message, or inside that field of it.
+            tokenize: If false, return the text.
+            return_dict: If false, return the ids instead of "input_ids" and "attention_mask".
+            **variables: Passed to the template, such as `enable_thinking=False`.
+        """
+        if messages is None:
+            messages = variables.pop("conversation", None)
+        renderer = self._renderer(
+            tools,
+            documents,
+            chat_template,
+            add_generation_prompt,
+            continue_final_message,
+            variables,
+            tokenize,
+        )
+        batched = is_batch(messages)
+        conversations: list[list[Message]] = []
+        prompts: list[str] = []
+        try:
+            for conversation in messages if batched and messages else [messages]:
+                conversations.append(read_messages(conversation))
+                prompts.append(renderer.prompt(conversations[-1]))
+        except InvalidRequestError as error:
+            raise _in_batch(error, len(prompts)) if batched else error from error.__cause__
+        if not tokenize:
+            return prompts if batched else prompts[0]
+
+        try:
+            ids = self._encoder.encode(prompts)
+        except UncountableTextError:
+            place = next(n for n, prompt in enumerate(prompts) if surrogate_in(prompt))
+            invalid = renderer.invalid_text(conversations[place])
+            raise _in_batch(invalid, place) if batched else invalid from None
+        if not return_dict:
+            return ids if batched else ids[0]
+        inputs = {"input_ids": ids}
+        names = self._settings.get("model_input_names") or ("attention_mask",)
+        for name, value in (("token_type_ids", 0), ("attention_mask", 1)):
+            if name in names:
+                inputs[name] = [[value] * len(row) for row in ids]
+        return inputs if batched else {name: rows[0] for name, rows in inputs.items()}
+
+    def count(
+        self,
+        messages: Iterable[Any],
+        tools: Tools | None = None,
+        *,
+        documents: Documents | None = None,
+        chat_template: str | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        **variables: Any,
+    ) -> ChatCount:
+        """The tokens of one conversation's prompt, and where they go.
+
+        The arguments are those of `apply_chat_template`. Unlike it, this reads a call's arguments
+        from a JSON string, and refuses a template that ignores a tool or a message.
+        """
+        if is_batch(messages):
+            raise InvalidRequestError(
+                "messages is a list of conversations. Call count() once for each."
+            )
+        renderer = self._renderer(
+            tools,
+            documents,
+            chat_template,
+            add_generation_prompt,
+            continue_final_message,
+            variables,
+            True,
+        )
+        return count_request(self._encoder, renderer, read_messages(messages))
+
+    def parse_response(
+        self,
+        text: str,
+        schema: dict[str, Any] | None = None,
+        *,
+        prefix: str = "",
+        tools: Tools | None = None,
+    ) -> Message:
+        """A model's reply as an assistant message, ready to append to the conversation.
+
+        Args:
+            text: The reply, with its special tokens.
+            schema: A response template. By default the model's own, or if it has none, the
+                `<tool_call>` format of Hermes and Qwen.
+            prefix: The prompt, which may have begun the reply, for example with `<think>`.
+            tools: The request's tools. Arguments written as bare text get their schema's type.
+        """
+        from .replies import parse_reply
+
+        template = self._settings.get("response_template") if schema is None else schema
+        return parse_reply(
+            text, template, prefix, toolset(tools), self._special_tokens.get("eos_token")
+        )
+
+    def decode(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        """The text of a sequence of token ids, or a list of texts for a list of sequences."""
+        return decoding.decode(self._tokenizer, self._settings, ids, bool(skip_special_tokens))
+
+    def _renderer(
+        self,
+        tools: Tools | None,
+        documents: Documents | None,
+        chat_template: str | None,
+        add_generation_prompt: bool,
+        continue_final_message: bool | str,
+        variables: dict[str, Any],
+        tokenize: bool,
+    ) -> Renderer:
+        if continue_final_message and add_generation_prompt:
+            raise InvalidRequestError(
+                "continue_final_message carries on the last message, and add_generation_prompt "
+                "starts a new one. Pass only one of them."
+            )
+        sanitize = "sanitize_control_tokens"
+        if tokenize and self._settings.get(sanitize) and variables.get(sanitize) is None:
+            raise _unsupported(sanitize, f"{self.name} turns on")
+        scope = self._special_tokens | {
+            "documents": read_documents(documents),
+            "add_generation_prompt": bool(add_generation_prompt),
+        }
+        for name, value in variables.items():
+            if name not in _UNSUPPORTED:
+                scope[name] = plain(value, name)
+            elif value:
+                raise _unsupported(name, "The call sets")
+        field = continue_final_message if isinstance(continue_final_message, str) else "content"
+        return Renderer(
+            self._templates.choose(chat_template, tools is not None),
+            toolset(tools),
+            scope,
+            field if continue_final_message else None,
+        )
+
+
+def _unsupported(name: str, origin: str) -> InvalidRequestError:
+    return InvalidRequestError(f"{origin} {name}, which is not supported. {_UNSUPPORTED[name]}")
+
+
+def _in_batch(error: InvalidRequestError, place: int) -> InvalidRequestError:
+    return InvalidRequestError(f"The conversation at index {place}: {error}")

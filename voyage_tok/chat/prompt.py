@@ -1,0 +1,105 @@
+"""Render conversations, and say which part of one a template fails on."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from ..error import InvalidRequestError
+from ..text.inputs import surrogate_in
+from .continuation import cut_at_mark, mark_end
+from .conversation import Message, label
+from .toolset import Schema, Toolset
+
+if TYPE_CHECKING:
+    from .sandbox import Template
+
+_SIMPLEST = [{"role": "user", "content": "Hello"}]
+
+
+@dataclass(slots=True)
+class Renderer:
+    """A template with everything it needs but the messages."""
+
+    template: Template
+    tools: Toolset | None
+    variables: dict[str, Any]
+    continued_field: str | None
+
+    def prompt(self, messages: list[Message]) -> str:
+        field = self.continued_field
+        marked = mark_end(messages, field, self.template.source) if field else messages
+        try:
+            text = self.render(marked)
+        except ValueError as error:
+            raise self._explain(marked, str(error)) from error.__cause__
+        return cut_at_mark(text, messages, field) if field else text
+
+    def render(self, messages: list[Message]) -> str:
+        """The template's own output. Raises ValueError if it fails."""
+        tools = self.tools
+        variables = {**self.variables, "messages": messages, "tools": tools and tools.schemas}
+        return self.template.render(variables, tools.json_texts if tools else {})
+
+    def doubling(self, index: int) -> Renderer:
+        """The same with a second copy of one tool."""
+        schemas = self.tools.schemas if self.tools else []
+        return self._with_tools([*schemas[: index + 1], *schemas[index:]])
+
+    def _with_tools(self, schemas: list[Schema]) -> Renderer:
+        tools = Toolset(schemas)
+        if self.tools:
+            tools.json_texts |= self.tools.json_texts
+        return replace(self, tools=tools)
+
+    def invalid_text(self, messages: list[Message]) -> InvalidRequestError:
+        """The error for a prompt that the tokenizer refused."""
+        parts = {label(messages, index): message for index, message in enumerate(messages)}
+        if self.tools:
+            parts |= {self.tools.label(n): tool for n, tool in enumerate(self.tools.schemas)}
+        for where, part in (parts | self.variables).items():
+            if cause := _first_surrogate(part):
+                return InvalidRequestError(f"{where} {cause}")
+        cause = surrogate_in(self.render(messages)) or "can't be tokenized. Make it shorter."
+        return InvalidRequestError(f"The prompt {cause}")
+
+    def _explain(self, messages: list[Message], cause: str) -> InvalidRequestError:
+        if self._fails(_SIMPLEST, cause):
+            where = self._tool_at_fault(cause)
+            fix = "Check the tools and variables that it expects."
+        else:
+            index = bisect_left(
+                range(len(messages) - 1), True, key=lambda n: self._fails(messages[: n + 1], cause)
+            )
+            where = f" on {label(messages, index)}"
+            fix = _fix_for(messages[index])
+        return InvalidRequestError(f"The chat template failed{where}: {cause}. {fix}")
+
+    def _tool_at_fault(self, cause: str) -> str:
+        if self.tools and not self._with_tools([])._fails(_SIMPLEST, cause):
+            for index, schema in enumerate(self.tools.schemas):
+                if self._with_tools([schema])._fails(_SIMPLEST, cause):
+                    return f" on {self.tools.label(index)}"
+        return ""
+
+    def _fails(self, messages: list[Message], cause: str) -> bool:
+        try:
+            self.render(messages)
+        except ValueError as error:
+            return str(error) == cause
+        return False
+
+
+def _fix_for(message: Message) -> str:
+    if "content" not in message:
+        return "That message has no 'content', and some templates need one, even if it is ''."
+    return "Change that message to suit the template, or pass another as chat_template=."
+
+
+def _first_surrogate(part: Any) -> str | None:
+    if isinstance(part, dict):
+        part = list(part.items())
+    if isinstance(part, list | tuple):
+        return next(filter(None, map(_first_surrogate, part)), None)
+    return surrogate_in(part) if isinstance(part, str) else None

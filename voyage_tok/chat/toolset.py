@@ -1,0 +1,88 @@
+"""A request's tools as schemas. Requests repeat their tools, so the work on them is kept."""
+
+from types import FunctionType, MethodType
+from typing import Any
+
+from ..error import InvalidRequestError
+from ..text.inputs import iterate
+from .memo import Memo
+from .plain import fingerprint, plain
+from .schema import get_json_schema
+
+Schema = dict[str, Any]
+# For the id of a list or dict that never changes: its JSON, by the options it was written with.
+JsonTexts = dict[int, dict[str, str]]
+
+
+class Toolset:
+    """Holds its own copy of the schemas, which nothing may change."""
+
+    def __init__(self, schemas: list[Schema]) -> None:
+        self.schemas = schemas
+        self.functions = [function_of(schema) for schema in schemas]
+        self.names = [
+            str(function.get("name") or function.get("type") or "") for function in self.functions
+        ]
+        parameters = [function.get("parameters", schemas) for function in self.functions]
+        self.json_texts: JsonTexts = {
+            id(part): {} for part in (schemas, *schemas, *self.functions, *parameters)
+        }
+
+    def label(self, index: int) -> str:
+        return f"tools[{index}] ({self.names[index]!r})"
+
+
+def function_of(wrapper: dict[str, Any]) -> dict[str, Any]:
+    """The inside of a tool or a call, which may or may not be wrapped in {"function": ...}."""
+    function = wrapper.get("function")
+    return function if isinstance(function, dict) else wrapper
+
+
+def toolset(tools: object) -> Toolset | None:
+    """Found by content, so a caller may change a tool between requests."""
+    if tools is None:
+        return None
+    given = [
+        tool if isinstance(tool, dict) else _schema_of(tool, index)
+        for index, tool in enumerate(iterate(tools, "tools", "a list of functions or schemas"))
+    ]
+    try:
+        return _toolsets[fingerprint(given)]
+    except (KeyError, ValueError):
+        pass
+    schemas = [plain(schema, f"tools[{index}]") for index, schema in enumerate(given)]
+    key = fingerprint(schemas)
+    return _toolsets.get(key) or _toolsets.keep(key, Toolset(schemas), len(key))
+
+
+def _schema_of(tool: object, index: int) -> Schema:
+    if not isinstance(tool, FunctionType | MethodType):
+        raise InvalidRequestError(
+            f"tools[{index}] is of type {type(tool).__name__}. Pass a function with type hints and "
+            "a docstring, or its JSON schema as a dict."
+        )
+    function: object = tool
+    receiver = None
+    if isinstance(tool, MethodType):
+        # A method inherits its docstring through the class it is bound to.
+        owner = tool.__self__
+        function, receiver = tool.__func__, owner if isinstance(owner, type) else type(owner)
+    if not isinstance(function, FunctionType):
+        return get_json_schema(tool)
+    state = (
+        function.__name__,
+        function.__doc__,
+        function.__code__,
+        function.__annotations__.copy(),
+        getattr(function, "__signature__", None),
+        len(function.__defaults__ or ()),
+        list(function.__kwdefaults__ or ()),
+    )
+    known = _schemas.get((function, receiver))
+    if known is None or known[0] != state:
+        known = _schemas.keep((function, receiver), (state, get_json_schema(tool)))
+    return known[1]
+
+
+_toolsets: Memo[bytes, Toolset] = Memo(4_000_000)
+_schemas: Memo[object, tuple[object, Schema]] = Memo(1_000)
