@@ -25,7 +25,7 @@ def loads(data: str | bytes) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def members(data: bytes | Unparsed) -> dict[str, Unparsed]:
+def members(data: str | bytes | Unparsed) -> dict[str, Unparsed]:
     """The members of a JSON object, left unparsed: skipping a vocabulary saves 50 ms."""
     return _members(data)
 

@@ -7,6 +7,7 @@ import base64
 import hashlib
 import json
 import shutil
+from itertools import pairwise
 
 from .wheels import CACHE, open_wheel
 
@@ -137,7 +138,7 @@ def _build():
 def _last_pair(token, ranks):
     parts = [bytes([byte]) for byte in token]
     while len(parts) > 2:
-        joined = [ranks.get(a + b, len(ranks)) for a, b in zip(parts, parts[1:], strict=False)]
+        joined = [ranks.get(a + b, len(ranks)) for a, b in pairwise(parts)]
         at = joined.index(min(joined))
         parts[at : at + 2] = [parts[at] + parts[at + 1]]
     return parts

@@ -103,6 +103,13 @@ def is_tokenizers_1() -> bool:
     return hasattr(_tokenizers().Tokenizer, "compile")
 
 
+def use_one_thread() -> None:
+    """For a worker process, whose siblings have the other cores."""
+    os.environ["RAYON_NUM_THREADS"] = "1"
+    if is_tokenizers_1():
+        _tokenizers().set_max_threads(1)
+
+
 def _tokenizers() -> Any:
     import tokenizers
 

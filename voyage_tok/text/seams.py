@@ -6,12 +6,16 @@ add up to the count of the whole. A seam depends only on the two characters besi
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..error import InvalidRequestError
 
 # Memory grows with the longest stretch that must be tokenized in one piece.
 MAX_SEAMLESS_CHARS = 16_000_000
+_TOO_LONG = (
+    f"runs on for over {MAX_SEAMLESS_CHARS:,} characters, the limit, with no break at which this "
+    "tokenizer can count it in parts. Cut it into smaller texts."
+)
 
 # Letters and digits that NFC leaves alone: ASCII, Cyrillic, kana and the common ideographs.
 _LETTER = "A-Za-z0-9а-я\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fa5"
@@ -55,10 +59,20 @@ def stretches(text: str, spacing: int) -> Iterator[str]:
     while len(text) - start > spacing:
         end = next_seam(text, start + spacing, start + MAX_SEAMLESS_CHARS) or len(text)
         if end - start > MAX_SEAMLESS_CHARS:
-            raise InvalidRequestError(
-                f"runs on for over {MAX_SEAMLESS_CHARS:,} characters, the limit, without a break "
-                "between words or lines. Cut it into smaller texts."
-            )
+            raise InvalidRequestError(_TOO_LONG)
         yield text[start:end]
         start = end
     yield text[start:]
+
+
+def rejoined(blocks: Iterable[str], has_seams: bool) -> Iterator[str]:
+    """The blocks of one text, cut anew so that their counts add up to the count of the whole."""
+    held = ""
+    for block in blocks:
+        seam = last_seam(block, 0, len(block)) if held and has_seams else None
+        if seam:
+            yield held + block[:seam]
+        held = block[seam:] if seam else held + block
+        if len(held) > MAX_SEAMLESS_CHARS:
+            raise InvalidRequestError(_TOO_LONG)
+    yield held

@@ -101,7 +101,8 @@ class Tokenizer:
 
     def compile(self) -> None:
         """Get the whole engine ready, for a caller that will count more than once."""
-        self.encode([], False)
+        if self._engine is None:
+            self.encode([], False)
 
     def _pruned_engine(self, texts: list[str]) -> Engine:
         return self._build(pruning.pruned(self.definition, texts), engines.Tokenizers023)

@@ -1,0 +1,1 @@
+"""What Voyage bills, what it refuses, and how inputs pack into requests."""

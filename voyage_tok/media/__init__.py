@@ -1,0 +1,1 @@
+"""The sizes of images and video, read from their headers."""
