@@ -4,20 +4,31 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, overload
 
 from . import transfer
-from .catalog import Model, load_catalog
+from .billing import batching
+from .billing.batching import Batch
+from .billing.endpoints import Endpoints
+from .billing.estimate import Estimate, Prices
+from .billing.packing import Packer
+from .billing.rules import Options
+from .catalog import InputType, Model, load_catalog
 from .error import InvalidRequestError
+from .media.remote import Fetcher
 from .text import counting, cutting
 from .text.encoding import Encoding
 from .text.inputs import whole_number
 from .text.loader import Loader, ModelName
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from .chat.model import ChatModel
+    from .corpus.report import Report
+    from .corpus.scan import Paths, Progress
 
 Texts = str | Iterable[str]
 FilePath = str | os.PathLike[str]
@@ -61,7 +72,8 @@ class Client:
             timeout,
             whole_number(max_retries, "max_retries", 0),
         )
-        self._http_client = http_client
+        fetcher = None if http_client is None else Fetcher(http_client, timeout)
+        self._endpoints = Endpoints(self._loader, fetcher)
         self._allow_approximate = allow_approximate
 
     def tokenize(self, texts: Texts, model: ModelName) -> list[Encoding]:
@@ -71,6 +83,10 @@ class Client:
     def count_tokens(self, texts: Texts, model: ModelName) -> int:
         """The tokens in all the texts, special tokens included. For the bill, see `estimate`."""
         return sum(map(sum, counting.count_slices(self._loader.tokenizer(model), texts)))
+
+    def count_usage(self, inputs: Iterable[Any], model: str) -> dict[str, int]:
+        """`text_tokens`, `image_pixels`, `video_pixels` and `total_tokens` of multimodal inputs."""
+        return self._endpoints.count_usage(inputs, model)
 
     def token_counts(self, texts: Texts, model: ModelName) -> list[int]:
         """The tokens in each text."""
@@ -97,6 +113,93 @@ class Client:
     def split(self, text: str, model: ModelName, max_tokens: int, overlap: int = 0) -> list[str]:
         """Slices of `text` that each fit `max_tokens` and repeat up to `overlap` tokens."""
         return cutting.split(self._loader.tokenizer(model), text, max_tokens, overlap)
+
+    def estimate(
+        self,
+        inputs: Iterable[Any],
+        model: str,
+        *,
+        query: str | None = None,
+        input_type: InputType | None = None,
+        truncation: bool = True,
+        batch_api: bool = False,
+    ) -> Estimate:
+        """What Voyage will bill for `inputs`, and which of them it would refuse.
+
+        As in the API, `inputs` are texts (embedding), texts with `query` (rerank), lists of chunks
+        (contextualized) or multimodal inputs.
+        """
+        options = Options(query, input_type, truncation, batch_api)
+        rules = self._endpoints.rules(self._catalog.priced(model), options, self._allow_approximate)
+        return batching.estimate(rules, inputs)
+
+    def batches(
+        self,
+        inputs: Iterable[Any],
+        model: str,
+        *,
+        query: str | None = None,
+        input_type: InputType | None = None,
+        truncation: bool = True,
+        batch_api: bool = False,
+        max_tokens: int | None = None,
+        max_inputs: int | None = None,
+        skip_invalid: bool = False,
+    ) -> Iterator[Batch]:
+        """Full, legal requests, in order and lazily. `max_tokens` and `max_inputs` lower the caps.
+
+        An input that the API would refuse raises. With `skip_invalid` it is left out and listed in
+        `.estimate.problems`; if every input is, the one batch that lists them has no inputs.
+        """
+        entry = self._catalog.priced(model)
+        rules = self._endpoints.rules(entry, Options(query, input_type, truncation, batch_api))
+        packer = Packer(
+            entry,
+            None if max_tokens is None else whole_number(max_tokens, "max_tokens", 1),
+            None if max_inputs is None else whole_number(max_inputs, "max_inputs", 1),
+        )
+        return batching.batches(rules, Prices(entry, batch_api), packer, inputs, skip_invalid)
+
+    @overload
+    def scan(self, paths: Paths, model: str, **options: Any) -> Report: ...
+
+    @overload
+    def scan(self, paths: Paths, model: list[str], **options: Any) -> list[Report]: ...
+
+    def scan(
+        self,
+        paths: Paths,
+        model: str | list[str],
+        *,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Report | list[Report]:
+        """Price files, folders, fsspec URLs or "-" (standard input).
+
+        A list of models gives a list of reports, from one reading.
+
+        Args:
+            field: The column or key to count in tables, or several, in any letter case.
+            chunk_tokens, overlap: Price the pieces of `split`. By default, long documents are
+                split to fit the model's context.
+            truncate: Price each document as one input instead, cut by the server.
+            query, input_type, batch_api: As in `estimate`.
+            include, exclude: Patterns in .gitignore syntax, for the files in folders.
+            hidden: Also read files and folders whose names start with a dot.
+            encoding: For text with no byte-order mark. By default UTF-8.
+            format: Read every file as this, whatever its name: "text", "csv", "jsonl" and so on.
+            pdf_dpi: The resolution of a PDF's pages as images. By default 150.
+            executor: Any `concurrent.futures.Executor`. By default, this machine's cores.
+            progress: Called with the bytes just read and the bytes in all.
+        """
+        from .corpus import scan
+
+        settings = scan.Settings(allow_approximate=self._allow_approximate, **options)
+        names = model if isinstance(model, list | tuple) else [model]
+        plan = scan.plan(self._endpoints, paths, names, settings, settings.walker())
+        reports = scan.scan(plan, executor, progress)
+        return reports if names is model else reports[0]
 
     def models(self) -> list[Model]:
         """Every model in the catalogue."""

@@ -1,0 +1,37 @@
+"""voyage-tok batch"""
+
+import dataclasses
+from argparse import Namespace
+from pathlib import Path
+
+from ..client import Client
+from ..corpus import scan
+from ..corpus.batchfiles import check_folder, write_batch_files
+from ..display import printable
+from . import DONE, NOT_COUNTED
+from .estimate import paths_from, settings_from
+from .summary import print_reports
+from .terminal import BOLD, paint, progress_bar, usage_errors
+
+
+def run(args: Namespace, client: Client) -> int:
+    out = Path(args.out)
+    with usage_errors():
+        settings = dataclasses.replace(settings_from(args), batch_api=True)
+        check_folder(out, args.force)
+        walker = settings.walker()
+        walker.avoid(args.out, "is where the batch files go.")
+        plan = scan.plan(client._endpoints, paths_from(args), [args.model], settings, walker)
+    with progress_bar() as progress:
+        report, written = write_batch_files(plan, out, progress)
+    print_reports([report], tier=None)
+    print("\n" + paint("Wrote", BOLD))
+    for path in written:
+        print(f"  {printable(str(path))}")
+    input_type = f" and input_type {args.input_type}" if args.input_type else ""
+    print(
+        printable(
+            f"Create one job for each batch file, with model {report.model.name}{input_type}."
+        )
+    )
+    return DONE if report.complete else NOT_COUNTED

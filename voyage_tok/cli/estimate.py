@@ -1,0 +1,90 @@
+"""voyage-tok estimate"""
+
+import csv
+import dataclasses
+import json
+import sys
+from argparse import Namespace
+from contextlib import nullcontext
+from pathlib import Path
+
+from ..billing.meter import parse_budget
+from ..client import Client
+from ..corpus import scan
+from ..corpus.report import Report
+from ..corpus.workers import dask_executor
+from ..display import dollars, printable
+from ..files import write_whole
+from . import DONE, NOT_COUNTED, OVER_BUDGET
+from .arguments import UsageError
+from .page import report_page
+from .summary import print_reports
+from .terminal import notice, progress_bar, usage_errors
+
+
+def run(args: Namespace, client: Client) -> int:
+    with usage_errors():
+        budget = None if args.budget is None else parse_budget(args.budget)
+        if args.json and args.csv:
+            raise UsageError("Pass --json or --csv, not both.")
+        settings = settings_from(args)
+        plan = scan.plan(
+            client._endpoints, paths_from(args), args.model, settings, settings.walker()
+        )
+    cluster = dask_executor(args.scheduler) if args.scheduler else nullcontext()
+    with cluster as executor, progress_bar() as progress:
+        reports = scan.scan(plan, executor, progress)
+
+    if args.html:
+        write_whole(Path(args.html), report_page(reports, args.tier).encode())
+    if args.json:
+        for report in reports:
+            print(json.dumps(report.to_dict()))
+    elif args.csv:
+        _print_csv(reports)
+    else:
+        print_reports(reports, args.tier)
+    if args.html:
+        notice(f"Wrote {args.html}")
+
+    over = [report for report in reports if budget is not None and report.total.cost > budget]
+    for report in over:
+        cost = f"{report.model.name} would cost {dollars(report.total.cost)}"
+        print(
+            f"voyage-tok: {printable(f'{cost}, over the budget of {args.budget}.')}",
+            file=sys.stderr,
+        )
+    return OVER_BUDGET if over else DONE if all(each.complete for each in reports) else NOT_COUNTED
+
+
+def settings_from(args: Namespace) -> scan.Settings:
+    names = {field.name for field in dataclasses.fields(scan.Settings)}
+    return scan.Settings(**{name: value for name, value in vars(args).items() if name in names})
+
+
+def paths_from(args: Namespace) -> list[str]:
+    if not args.paths and sys.stdin.isatty():
+        raise UsageError(f"Name a file or a folder, as in `voyage-tok {args.command} ./docs`.")
+    return args.paths or ["-"]
+
+
+def _print_csv(reports: list[Report]) -> None:
+    columns = ["model", "path", "status", *reports[0].total.totals(), "problems", "reason"]
+    writer = csv.DictWriter(sys.stdout, columns, lineterminator="\n")
+    writer.writeheader()
+    for report in reports:
+        model = {"model": _cell(report.model.name)}
+        for path, estimate in report.files.items():
+            counted = {"path": _cell(path), "status": "counted", "problems": len(estimate.problems)}
+            writer.writerow(model | counted | estimate.totals())
+        for status, listed in (("skipped", report.skipped), ("failed", report.failed)):
+            for path, why in listed.items():
+                writer.writerow(
+                    model | {"path": _cell(path), "status": status, "reason": _cell(why)}
+                )
+
+
+def _cell(text: str) -> str:
+    """A leading quote keeps a spreadsheet from running the text as a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

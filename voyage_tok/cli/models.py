@@ -1,0 +1,53 @@
+"""voyage-tok models"""
+
+import dataclasses
+import json
+from argparse import Namespace
+from typing import Any
+
+from ..catalog import Model
+from ..client import Client
+from ..display import dollars
+from . import DONE
+from .terminal import DIM, paint, print_table
+
+_HEADER = "Model", "Kind", "Status", "Context", "Tokens a request", "$ per 1M tokens", "Free tokens"
+
+
+def run(args: Namespace, client: Client) -> int:
+    models = [client.model(name) for name in args.names] or client.models()
+    if args.json:
+        print(json.dumps([dataclasses.asdict(model) for model in models], default=str))
+    elif args.names:
+        for model in models:
+            fields = dataclasses.asdict(model).items()
+            print_table([(name, _shown(value)) for name, value in fields], "<<", styles=[DIM])
+            print()
+    else:
+        print_table([_HEADER, *map(_row, models)], "<<<>>>>", header=True)
+        for price in sorted({model.pixel_price for model in models if model.pixel_price}):
+            print(f"\n+ and {dollars(price)} per billion pixels", end="")
+        checked = min(model.checked for model in models)
+        print("\n" + paint(f"List prices as of {checked}. Name a model for its sources.", DIM))
+    return DONE
+
+
+def _row(model: Model) -> tuple[str, ...]:
+    price = "none" if model.price is None else f"{model.price:f}"
+    return (
+        model.name,
+        model.kind,
+        model.status,
+        f"{model.context:,}",
+        f"{model.request_tokens:,}",
+        f"+ {price}" if model.pixel_price else price,
+        f"{model.free_tokens:,}",
+    )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {inner!r}" for name, inner in value.items())
+    if isinstance(value, tuple):
+        return ", ".join(value) or "none"
+    return f"{value:,}" if isinstance(value, int) else "none" if value is None else str(value)

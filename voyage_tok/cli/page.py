@@ -1,0 +1,98 @@
+"""The report as one self-contained HTML page, with no script."""
+
+from ..corpus.report import Report
+from ..display import escape_html, html_rows, plural
+from . import views
+
+_MOST_BARS = 20
+_MOST_LINES = 200
+_HEAD = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Voyage AI estimate</title>
+<style>
+:root { color-scheme: light dark; --bar: #3d85c6; --over: #d9534f; --line: #8884; --dim: #888; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid var(--line); }
+h3 { margin: 1.8rem 0 .5rem; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .15rem 1.2rem .15rem 0; text-align: left; }
+th { font-weight: normal; }
+th, li { overflow-wrap: anywhere; }
+.figures th, small { color: var(--dim); }
+.compare tr:first-child > * { font-weight: bold; border-bottom: 1px solid var(--line); }
+.bars { width: 100%; }
+.bars th { width: 40%; }
+.bars td { white-space: nowrap; }
+.bars td:last-child { width: 30%; padding: 0; }
+.bars div { height: .8rem; min-width: 1px; background: var(--bar); }
+.histogram { display: flex; align-items: end; font-size: 12px; text-align: center; }
+.histogram > div { flex: 1; min-width: 0; }
+.histogram b { display: block; margin: 0 2px; background: var(--bar); }
+.histogram small { display: block; border-top: 1px solid var(--line); font-size: 11px; }
+.histogram .over b { background: var(--over); }
+.histogram .limit { height: 12rem; flex: 0; border-left: 2px dashed var(--over); }
+.histogram .limit span { position: absolute; margin-left: .4rem; color: var(--over); }
+.warning { border-left: 4px solid #e0a030; padding-left: .8rem; }
+</style></head><body><h1>Voyage AI estimate</h1>
+"""
+
+
+def report_page(reports: list[Report], tier: int) -> str:
+    parts = [_HEAD]
+    if len(reports) > 1:
+        parts.append(f'<table class="compare">{html_rows(views.comparison(reports, tier))}</table>')
+    for report in reports:
+        parts += [
+            f"<h2>{escape_html(views.heading(report))}</h2>",
+            f'<table class="figures">{html_rows(views.figures(report, tier))}</table>',
+        ]
+        if report.approximation:
+            why = escape_html(report.approximation)
+            parts.append(f'<p class="warning">Text is approximate. {why}</p>')
+        problems = [problem.message for problem in report.problems]
+        parts += [
+            _bars("Cost by folder", views.costliest_folders(report, _MOST_BARS)),
+            _bars("Costliest files", views.costliest_files(report, _MOST_BARS)),
+            _histogram(report),
+            _list("Failed", views.omitted(report.failed, _MOST_LINES)),
+            _list("Problems", views.shortened(problems, _MOST_LINES)),
+            _list("Skipped", views.omitted(report.skipped, _MOST_LINES)),
+            f"<p><small>List prices as of {report.model.checked}.</small></p>",
+        ]
+    return "\n".join([*filter(None, parts), "</body></html>\n"])
+
+
+def _bars(title: str, shares: list[views.Share]) -> str:
+    rows = "".join(
+        f"<tr><th>{escape_html(name)}</th><td>{cost}</td><td>{tokens}</td>"
+        f'<td><div style="width:{share:.1%}"></div></td></tr>'
+        for name, cost, tokens, share in shares
+    )
+    return rows and f'<h3>{title}</h3><table class="bars">{rows}</table>'
+
+
+def _histogram(report: Report) -> str:
+    tallest = max(report.lengths.values())
+    if not tallest:
+        return ""
+    limit = report.model.context
+    columns = []
+    for edge, count in report.lengths.items():
+        over = edge is None or edge > limit
+        label = "more" if edge is None else f"≤{edge:,}"
+        height = max(9 * count / tallest, 0.1) if count else 0
+        columns.append(
+            f'<div class="{"over" if over else "fits"}">{f"{count:,}" if count else ""}'
+            f'<b style="height:{height:.2f}rem"></b><small>{label}</small></div>'
+        )
+        if edge == limit:
+            columns.append(f'<div class="limit"><span>limit: {limit:,} tokens</span></div>')
+    inputs = plural(sum(report.lengths.values()), "input")
+    return f'<h3>Lengths of {inputs}, in tokens</h3><div class="histogram">{"".join(columns)}</div>'
+
+
+def _list(title: str, lines: list[str]) -> str:
+    items = "".join(f"<li>{escape_html(line)}</li>" for line in lines)
+    return items and f"<h3>{title}</h3><ul>{items}</ul>"

@@ -1,0 +1,48 @@
+"""The report on a terminal."""
+
+from ..corpus.report import Report
+from . import views
+from .terminal import BOLD, CYAN, DIM, RED, YELLOW, bar, paint, print_table
+
+_MOST_BARS = 5
+_MOST_LINES = 10
+_LONGEST_NAME = 48
+
+
+def print_reports(reports: list[Report], tier: int | None) -> None:
+    for number, report in enumerate(reports):
+        print("\n" * bool(number) + paint(views.heading(report), BOLD))
+        rows = [(f"  {label}", text) for label, text in views.figures(report, tier)]
+        print_table(rows, "<<", styles=[DIM])
+        if report.approximation:
+            _print_list("Text is approximate", [report.approximation], YELLOW)
+        # Models mostly rank files alike, so one set of bars is enough.
+        if not number:
+            _print_bars("Costliest folders", views.costliest_folders(report, _MOST_BARS))
+            _print_bars("Costliest files", views.costliest_files(report, _MOST_BARS))
+        _print_list("Skipped", views.omitted(report.skipped, _MOST_LINES), DIM)
+        messages = [problem.message for problem in report.problems]
+        _print_list("Problems", views.shortened(messages, _MOST_LINES), YELLOW)
+        _print_list("Failed", views.omitted(report.failed, _MOST_LINES), RED)
+    if len(reports) > 1:
+        print()
+        table = views.comparison(reports, tier)
+        print_table(table, "<" + ">" * (len(table[0]) - 1), header=True)
+
+
+def _print_bars(title: str, shares: list[views.Share]) -> None:
+    if len(shares) > 1:
+        print("\n" + paint(title, BOLD))
+        rows = [(f"  {_tail(row.name)}", row.cost, row.tokens, bar(row.share)) for row in shares]
+        print_table(rows, "<<><", styles=["", "", DIM, CYAN])
+
+
+def _print_list(title: str, lines: list[str], style: str) -> None:
+    if lines:
+        print("\n" + paint(title, BOLD))
+        for line in lines:
+            print(f"  {paint(line, style)}")
+
+
+def _tail(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}"

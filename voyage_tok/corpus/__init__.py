@@ -1,0 +1,1 @@
+"""Pricing folders and datasets: walking, reading, sharing out the work, and reporting."""

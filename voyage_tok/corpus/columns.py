@@ -1,0 +1,60 @@
+"""Which columns of a table, or keys of its records, hold the text."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..error import InvalidRequestError
+from .omission import NotTakenError
+
+SAMPLE_ROWS = 1_000
+_NOT_WORDS = re.compile(
+    r"[\W\d_]*(\d[TE][\W\d]+Z?)?|true|false|yes|no|null|none|nan|n/?a", re.IGNORECASE
+)
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z]I[dD]")
+_COLUMNS_SHOWN = 30
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def is_words(value: object) -> bool:
+    """Whether a value is text to embed, rather than a number, a date or a flag."""
+    return isinstance(value, str) and (len(value) > 40 or not _NOT_WORDS.fullmatch(value.strip()))
+
+
+def find_columns(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """The places of the wanted columns. Letter case matters only where it tells two apart."""
+    places = []
+    for name in wanted:
+        found = [place for place, each in enumerate(names) if each == name] or [
+            place for place, each in enumerate(names) if fold(each) == fold(name)
+        ]
+        if len(found) != 1:
+            cause = "more than one column" if found else "no column"
+            raise InvalidRequestError(
+                f"has {cause} named {name!r}. Its columns are {listing(names)}: "
+                "pass one as --field (field=)."
+            )
+        places += found
+    return list(dict.fromkeys(places))
+
+
+def only_text_column(names: Sequence[str], samples: Mapping[int, Iterable[Any]]) -> int:
+    """The place of the one column, among those sampled, that holds text."""
+    texts = [place for place, values in samples.items() if any(map(is_words, values))]
+    texts = [place for place in texts if not _ID_NAME.fullmatch(names[place].strip())] or texts
+    if not texts:
+        raise NotTakenError(f"has no text column (it has {listing(names)}). See --field.")
+    if len(texts) > 1:
+        raise InvalidRequestError(
+            f"has more than one text column: {listing([names[place] for place in texts])}. "
+            f"Choose with --field (field=) among its columns: {listing(names)}."
+        )
+    return texts[0]
+
+
+def listing(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:_COLUMNS_SHOWN])
+    return f"{shown}, ..." if len(names) > _COLUMNS_SHOWN else shown or "none"

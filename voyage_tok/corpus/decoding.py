@@ -1,0 +1,102 @@
+"""A file's text, a block at a time, within limits."""
+
+import codecs
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
+
+import webencodings
+
+from ..error import InvalidRequestError
+from .omission import NotTakenError
+
+BLOCK_BYTES = 1 << 20
+MAX_LINE_CHARS = 64_000_000
+# Deflate tops out near 1,030 to 1. Real text stays far below half of that.
+_GZIP_MAX_RATIO = 500
+_GZIP_FREE_BYTES = 64_000_000
+_BINARY_PROBE = 8_192
+
+Tick = Callable[[int], None]
+
+
+class BinaryFileError(NotTakenError):
+    def __str__(self) -> str:
+        return "is binary, not text. If it is UTF-16 text, pass --encoding utf-16-le (encoding=)."
+
+
+def find_encoding(label: str) -> webencodings.Encoding:
+    try:
+        b"a".decode(label, "ignore")
+        return webencodings.Encoding(label, codecs.lookup(label))
+    except (LookupError, TypeError, ValueError):
+        raise InvalidRequestError(
+            f"The encoding {label!r} is unknown. Pass a name such as utf-8, latin-1 or cp1252."
+        ) from None
+
+
+def byte_blocks(
+    file: IO[bytes], gzipped: bool = False, tick: Tick | None = None
+) -> Iterator[bytes]:
+    """`tick` hears how many of the file's own bytes each block took."""
+    source = file
+    if gzipped:
+        import gzip
+
+        source = gzip.GzipFile(fileobj=file)  # type: ignore[assignment]
+    produced = consumed = 0
+    while block := source.read(BLOCK_BYTES):
+        produced += len(block)
+        before, consumed = consumed, file.tell() if gzipped else produced
+        if produced > max(_GZIP_FREE_BYTES, consumed * _GZIP_MAX_RATIO):
+            raise InvalidRequestError(
+                f"unpacks to over {_GZIP_MAX_RATIO} times its size, the limit. "
+                "If that is intended, unpack it first."
+            )
+        if tick:
+            tick(consumed - before)
+        yield block
+
+
+def text_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iterator[str]:
+    """A byte-order mark wins over `encoding`. `offset` is where in the file the blocks start."""
+    end = offset
+
+    def counted() -> Iterator[bytes]:
+        nonlocal end
+        for block in blocks:
+            end += len(block)
+            yield block
+
+    at_start = not offset
+    try:
+        for text in webencodings.iter_decode(counted(), find_encoding(encoding), "strict")[0]:
+            if at_start and "\0" in text[:_BINARY_PROBE]:
+                raise BinaryFileError
+            at_start = False
+            yield text
+    except UnicodeDecodeError as error:
+        if at_start and 0 in error.object[:_BINARY_PROBE]:
+            raise BinaryFileError from None
+        raise InvalidRequestError(
+            f"is not valid {error.encoding} at byte {end - len(error.object) + error.start:,}. "
+            "Name its encoding with --encoding (encoding=), such as latin-1 or cp1252."
+        ) from None
+
+
+def whole_lines(blocks: Iterable[str]) -> Iterator[str]:
+    """The same text in blocks that end where lines do."""
+    held: list[str] = []
+    for block in blocks:
+        # A last "\r" may be half of a "\r\n".
+        end = block.rfind("\n") + 1 or block.rfind("\r", 0, -1) + 1
+        if end:
+            yield "".join([*held, block[:end]])
+            held = []
+        held.append(block[end:])
+        if sum(map(len, held)) > MAX_LINE_CHARS:
+            raise InvalidRequestError(
+                f"has a line of over {MAX_LINE_CHARS:,} characters, the limit. "
+                "Put each record on a line of its own."
+            )
+    if last := "".join(held):
+        yield last

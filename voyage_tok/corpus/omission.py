@@ -1,0 +1,31 @@
+"""Why a file isn't counted."""
+
+from typing import NamedTuple
+
+from ..error import InvalidRequestError, VoyageError
+
+
+class NotTakenError(InvalidRequestError):
+    """The file is sound, but holds nothing that the model takes."""
+
+
+class Omission(NamedTuple):
+    """`reason` continues a sentence that starts with the file's path."""
+
+    reason: str
+    failed: bool = False
+
+
+def omission(error: Exception) -> Omission:
+    if isinstance(error, VoyageError):
+        return Omission(str(error), not isinstance(error, NotTakenError))
+    if isinstance(error, FileNotFoundError):
+        return Omission("does not exist, or is a broken link. Check the path.", True)
+    cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
+    return Omission(f"can't be read ({cause[:300]}).", True)
+
+
+def missing_extra(extra: str) -> InvalidRequestError:
+    return InvalidRequestError(
+        f"needs the {extra} extra. Install voyage-tok with it: pip install '.[{extra}]' in a clone."
+    )

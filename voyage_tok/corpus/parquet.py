@@ -1,0 +1,53 @@
+"""Parquet, on pyarrow."""
+
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+from ..text.inputs import SLICE_CHARS
+from .columns import SAMPLE_ROWS
+from .content import Lines, Texts
+from .omission import missing_extra
+from .records import choose_keys, extract
+
+# The stated size of a dictionary-coded column says little about its size in memory.
+_MAX_RUN = 2_000
+
+
+def row_group_sizes(file: IO[bytes]) -> list[int]:
+    metadata = _open(file).metadata
+    return [metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)]
+
+
+def read_parquet(
+    file: IO[bytes], fields: Sequence[str], groups: range | None
+) -> Iterator[Texts | Lines]:
+    table = _open(file)
+    metadata = table.metadata
+    if not metadata.num_rows:
+        return
+    size = sum(metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups))
+    run = max(1, min(_MAX_RUN, SLICE_CHARS * metadata.num_rows // max(size, 1)))
+    keys = choose_keys(_sample(table, run), fields)
+    columns = list({key[0] for key in keys})
+    rows = 0
+    for batch in table.iter_batches(run, groups, columns, use_threads=False):
+        yield extract(batch.to_pylist(), range(rows + 1, rows + len(batch) + 1), keys)
+        rows += len(batch)
+    yield Lines(rows)
+
+
+def _sample(table: Any, run: int) -> list[dict[str, Any]]:
+    """The first rows. Columns that can't hold text, such as vectors, are named but not read."""
+    schema = table.schema_arrow
+    textual = [column.name for column in schema if "string" in str(column.type)]
+    blank = dict.fromkeys(schema.names)
+    batches = table.iter_batches(min(4 * run, SAMPLE_ROWS), columns=textual, use_threads=False)
+    return [blank | row for row in next(batches).to_pylist()] if textual else [blank]
+
+
+def _open(file: IO[bytes]) -> Any:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise missing_extra("parquet") from None
+    return pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)

@@ -1,0 +1,97 @@
+"""Open a part of a file with the reader for its format."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import IO
+
+from ..error import InvalidRequestError
+from ..media.sources import measure
+from . import storage
+from .content import Content, LongText, Media, Texts
+from .decoding import BLOCK_BYTES, BinaryFileError, Tick, byte_blocks, text_blocks
+from .delimited import read_table
+from .formats import TEXT_FORMATS, is_gzip
+from .jsonfiles import keys_of_lines, read_json, read_lines
+from .parquet import read_parquet
+from .parts import Part
+from .pdf import pdf_pages, pdf_text
+
+
+@dataclass(frozen=True)
+class Reader:
+    fields: tuple[str, ...]
+    encoding: str
+    pdf_dpi: int
+
+    def read(self, part: Part, as_images: bool, tick: Tick | None) -> Iterator[Content]:
+        """`as_images` chooses a PDF's pages over its text."""
+        kind = part.file.format
+        with storage.open_binary(part.location) as file:
+            if kind in TEXT_FORMATS:
+                yield from self._read_text(file, part, tick)
+                return
+            if not file.seekable():
+                file = io.BytesIO(file.read())
+            if kind == "parquet":
+                yield from read_parquet(file, self.fields, part.span)
+            elif kind == "pdf":
+                yield from [pdf_pages(file, self.pdf_dpi)] if as_images else pdf_text(file)
+            else:
+                size = file.seek(0, io.SEEK_END)
+                file.seek(0)
+                yield Media([measure(file, size, "video" if kind == "video" else None)])
+
+    def _read_text(self, file: IO[bytes], part: Part, tick: Tick | None) -> Iterator[Content]:
+        kind = part.file.format
+        gzipped = is_gzip(storage.without_secrets(part.location))
+        blocks = text_blocks(byte_blocks(file, gzipped, None if part.span else tick), self.encoding)
+        try:
+            if part.span:
+                keys = keys_of_lines(blocks, self.fields)
+                start = _line_start(file, part.span)
+                own = text_blocks(_lines_up_to(file, part.span.stop), self.encoding, start)
+                yield from read_lines(own, self.fields, keys)
+            elif kind == "jsonl":
+                yield from read_lines(blocks, self.fields)
+            elif kind in ("csv", "tsv"):
+                yield from read_table(blocks, self.fields, "," if kind == "csv" else "\t")
+            elif kind == "json":
+                yield from map(_held_if_short, read_json(blocks, self.fields, part.file.named))
+            else:
+                yield _held_if_short(LongText(blocks))
+        except BinaryFileError as error:
+            # A file that is named as text, and isn't, has failed; any other is merely skipped.
+            raise error if kind == "unknown" else InvalidRequestError(str(error)) from None
+
+
+def _held_if_short(content: Content) -> Content:
+    if not isinstance(content, LongText):
+        return content
+    head = list(islice(content.blocks, 2))
+    if len(head) < 2:
+        return Texts([text for text in head if text])
+    return LongText(chain(head, content.blocks))
+
+
+def _line_start(file: IO[bytes], span: range) -> int:
+    """A part owns the lines that start in it. Seek to the first."""
+    file.seek(max(span.start - 1, 0))
+    if span.start:
+        for block in iter(lambda: file.read(min(BLOCK_BYTES, span.stop - file.tell())), b""):
+            if (end := block.find(b"\n")) >= 0:
+                file.seek(end + 1 - len(block), io.SEEK_CUR)
+                break
+    return file.tell()
+
+
+def _lines_up_to(file: IO[bytes], stop: int) -> Iterator[bytes]:
+    block = b"\n"
+    while file.tell() < stop and (block := file.read(min(BLOCK_BYTES, stop - file.tell()))):
+        yield block
+    # The last line is read to its end. The line limit stops one that has none.
+    while block and not block.endswith(b"\n"):
+        block = file.read(BLOCK_BYTES)
+        block = block[: block.find(b"\n") + 1] or block
+        yield block

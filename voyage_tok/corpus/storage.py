@@ -1,0 +1,84 @@
+"""Local paths, standard input and fsspec URLs, opened and listed alike."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import IO, Any, Literal, NamedTuple
+
+STDIN = "-"
+_URL = re.compile(r"[a-z][a-z0-9+]+(://|::)")
+
+
+class Node(NamedTuple):
+    kind: Literal["file", "folder", "special"]
+    size: int
+    # The same for every route to one folder, so that link loops end.
+    identity: Hashable
+
+
+def is_url(path: str) -> bool:
+    return _URL.match(path) is not None and "://" in path
+
+
+def plain(path: str) -> str:
+    """A file:// URL as a local path, which can tell links and pipes from files."""
+    return _resolve(path)[1] if path.startswith("file://") else path
+
+
+def without_secrets(path: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", path) if is_url(path) else path
+
+
+def open_binary(path: str) -> AbstractContextManager[IO[bytes]]:
+    if path == STDIN:
+        return nullcontext(sys.stdin.buffer)
+    if not is_url(path):
+        return open(path, "rb")
+    filesystem, inner = _resolve(path)
+    file: IO[bytes] = filesystem.open(inner, "rb")
+    return file
+
+
+def describe(path: str) -> Node:
+    if path == STDIN:
+        return Node("file", 0, STDIN)
+    if is_url(path):
+        filesystem, inner = _resolve(path)
+        return _remote_node(filesystem.info(inner))
+    status = os.stat(path)
+    mode = status.st_mode
+    kind: Any = "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "special"
+    return Node(kind, status.st_size, (status.st_dev, status.st_ino))
+
+
+def children(path: str) -> Iterator[tuple[str, Node | None]]:
+    """Names in order, with their descriptions if the listing gives them."""
+    if not is_url(path):
+        return ((name, None) for name in sorted(os.listdir(path)))
+    filesystem, inner = _resolve(path)
+    listed = {info["name"].rstrip("/"): info for info in filesystem.ls(inner, detail=True)}
+    listed.pop(inner.rstrip("/"), None)
+    return ((name.rpartition("/")[2], _remote_node(listed[name])) for name in sorted(listed))
+
+
+def join(folder: str, name: str) -> str:
+    if not is_url(folder):
+        return name if folder == "." else os.path.join(folder, name)
+    # In a chain such as zip://docs::s3://bucket/a.zip, the first link is the path.
+    inner, chain, outer = folder.partition("::")
+    return f"{inner}{'' if inner.endswith('/') else '/'}{name}{chain}{outer}"
+
+
+def _resolve(url: str) -> tuple[Any, str]:
+    import fsspec
+
+    filesystem, inner = fsspec.core.url_to_fs(url)
+    return filesystem, inner
+
+
+def _remote_node(info: dict[str, Any]) -> Node:
+    kinds: dict[str, Any] = {"file": "file", "directory": "folder"}
+    return Node(kinds.get(info["type"], "special"), info.get("size") or 0, info["name"])

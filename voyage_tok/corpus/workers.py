@@ -1,0 +1,150 @@
+"""Run a job's tasks on this machine's cores or on the caller's executor, and keep their order."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+from ..error import InvalidRequestError, VoyageError
+from ..text.engines import use_one_thread
+from . import storage
+from .job import Job
+from .omission import Omission, missing_extra
+from .outcome import Result
+from .parts import Part
+from .pricing import Pricer, price_task
+
+Advance = Callable[[int], None]
+Task = list[Part]
+
+# Rough seconds for a byte of a task's weight, and for a worker process to start and load.
+_PYTHON_SECONDS, _ENGINE_SECONDS, _PDF_SECONDS = 2e-9, 8e-9, 8e-9
+_PROCESS_START_SECONDS = 1.0
+
+
+class _StoppedError(BaseException):
+    """Unwinds a thread's task when the scan is abandoned."""
+
+
+def run(
+    job: Job, tasks: list[Task], executor: Executor | None, advance: Advance
+) -> Iterator[tuple[Part, list[Result]]]:
+    pricer = Pricer(job)
+    stopped = threading.Event()
+
+    def here(task: Task) -> list[list[Result]]:
+        results = []
+        for part in task:
+            left = part.size
+
+            def tick(size: int) -> None:
+                nonlocal left
+                if stopped.is_set():
+                    raise _StoppedError
+                left -= size
+                advance(size)
+
+            results.append(pricer.price(part, tick))
+            tick(max(left, 0))
+        return results
+
+    with ExitStack() as stack:
+        if executor is None and _needs_processes(tasks):
+            executor = stack.enter_context(_process_pool())
+        threads = stack.enter_context(ThreadPoolExecutor(_cores()))
+        pending: deque[tuple[Task, Future[list[list[Result]]], bool]] = deque()
+        stack.callback(stopped.set)
+        stack.callback(lambda: [future.cancel() for _, future, _ in pending])
+        for task in tasks:
+            if executor and task[0].location != storage.STDIN:
+                pending.append((task, _submit(executor, job, task), False))
+            else:
+                pending.append((task, threads.submit(here, task), True))
+        while pending:
+            task, future, ticked = pending[0]
+            yield from zip(task, _results(future, task, job), strict=True)
+            pending.popleft()
+            advance(0 if ticked else sum(part.size for part in task))
+
+
+@contextmanager
+def dask_executor(address: str, timeout: float = 10) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InvalidRequestError(f"--scheduler {missing_extra('dask')}") from None
+    try:
+        client = Client(address, timeout=timeout, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise VoyageError(
+            f"The Dask scheduler at {address} can't be reached ({error}). "
+            "Start one with `dask scheduler`, and pass the address that it prints."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=3 * timeout)
+        except TimeoutError as error:
+            raise VoyageError(
+                f"The Dask scheduler has no workers. Start some with `dask worker {address}`."
+            ) from error
+        yield client.get_executor(pure=False)
+
+
+def _submit(executor: Executor, job: Job, task: Task) -> Future[list[list[Result]]]:
+    try:
+        return executor.submit(price_task, job, task)
+    except RuntimeError as error:
+        raise VoyageError(f"The executor takes no work ({error}). Pass a running one.") from error
+
+
+def _results(future: Future[list[list[Result]]], task: Task, job: Job) -> list[list[Result]]:
+    try:
+        return future.result()
+    except VoyageError:
+        raise
+    except Exception as error:  # Each executor has its own errors for a lost worker.
+        lost = Omission(
+            f"was not counted: its worker failed ({error!r:.300}). Scan it again.", True
+        )
+        return [[lost] * len(job.targets)] * len(task)
+
+
+def _needs_processes(tasks: list[Task]) -> bool:
+    """Threads share one loaded engine, but Python's part of the work runs on one core only."""
+    serial = parallel = 0.0
+    for task in tasks:
+        for part in task:
+            if storage.is_url(part.location):
+                # Remote reads wait rather than work, and memory:// is this process's own.
+                return False
+            is_pdf = part.file.format == "pdf"
+            serial += part.weight * (_PDF_SECONDS if is_pdf else _PYTHON_SECONDS)
+            parallel += 0 if is_pdf else part.size * _ENGINE_SECONDS
+    spread = (serial + parallel) / min(_cores(), len(tasks) or 1)
+    return serial > spread + _PROCESS_START_SECONDS
+
+
+@contextmanager
+def _process_pool() -> Iterator[Executor]:
+    """loky's workers neither fork our threads nor run the caller's script again."""
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(_cores(), initializer=_start_worker)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start_worker() -> None:
+    import signal
+
+    # Ctrl-C reaches every process of the terminal, and the parent does the stopping.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    use_one_thread()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
