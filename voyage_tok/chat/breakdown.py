@@ -81,11 +81,10 @@ class _Frame:
 
     def with_each_tool_doubled(self) -> list[str]:
         """The outline as it is, and then once for each tool."""
-        count = len(self._renderer.tools.schemas) if self._renderer.tools else 0
-        return [
-            self.text,
-            *(self._renderer.doubling(n).render(self._outline) for n in range(count)),
-        ]
+        schemas = self._renderer.tools.schemas if self._renderer.tools else []
+        doubled = ([*schemas[: index + 1], *schemas[index:]] for index in range(len(schemas)))
+        texts = (self._renderer.with_tools(each).render(self._outline) for each in doubled)
+        return [self.text, *texts]
 
     def differences(self) -> Iterator[_Difference]:
         """Fills in every other message at once, so a long conversation takes few renders.

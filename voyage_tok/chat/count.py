@@ -6,13 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from ..error import InvalidRequestError
-from ..text.tokenizer import UncountableTextError
-from . import omissions
 from .breakdown import Breakdown, break_down
 from .conversation import Message
 from .encoder import Encoder
+from .omissions import check_nothing_omitted
 from .prompt import Renderer
-from .spelling import respellings, standardized
+from .spelling import spellings, standardized
 
 
 class ChatCount:
@@ -85,26 +84,20 @@ def count_request(encoder: Encoder, renderer: Renderer, messages: list[Message])
         with suppress(InvalidRequestError):
             breakdown = shares()
             return ChatCount(breakdown.total, names, breakdown)
-    try:
-        return ChatCount(encoder.count([prompt])[0], names, shares)
-    except UncountableTextError:
-        raise renderer.invalid_text(messages) from None
+    return ChatCount(encoder.count([prompt])[0], names, shares)
 
 
 def _complete_prompt(renderer: Renderer, messages: list[Message]) -> tuple[list[Message], str]:
     """The first spelling of the conversation that the template renders in full."""
-    try:
-        return messages, _checked_prompt(renderer, messages)
-    except InvalidRequestError:
-        for respelled in respellings(messages):
-            with suppress(InvalidRequestError):
-                return respelled, _checked_prompt(renderer, respelled)
-        raise
-
-
-def _checked_prompt(renderer: Renderer, messages: list[Message]) -> str:
-    prompt = renderer.prompt(messages)
-    omissions.check_tools(renderer, messages, prompt)
-    omissions.check_documents(renderer, messages)
-    omissions.check_messages(renderer, messages)
-    return prompt
+    omitted: list[InvalidRequestError] = []
+    failed: list[InvalidRequestError] = []
+    for spelling in spellings(messages):
+        prompt = None
+        try:
+            prompt = renderer.tokenizable_prompt(spelling)
+            check_nothing_omitted(renderer, spelling, prompt)
+            return spelling, prompt
+        except InvalidRequestError as error:
+            (failed if prompt is None else omitted).append(error)
+    # A failure that another spelling avoids is not what the caller has to mend.
+    raise (omitted or failed)[0]

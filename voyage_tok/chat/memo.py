@@ -16,13 +16,10 @@ class Memo(dict[K, V]):
         self._capacity = self._room = capacity
 
     def keep(self, key: K, value: V, weight: int = 1) -> V:
-        self.keep_all({key: value}, weight)
-        return value
-
-    def keep_all(self, entries: dict[K, V], weight: int) -> None:
         if weight <= self._capacity:
             if weight > self._room:
                 self.clear()
                 self._room = self._capacity
             self._room -= weight
-            self.update(entries)
+            self[key] = value
+        return value

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..error import InvalidRequestError
-from ..text.inputs import surrogate_in
 from ..text.loader import Loader, ModelName
-from ..text.tokenizer import UncountableTextError
 from . import added_tokens, decoding
 from .config import CONFIG_FILES, read_config
 from .conversation import Message, is_batch, read_documents, read_messages
@@ -25,7 +23,7 @@ Documents = Iterable[dict[str, Any]]
 MODEL_FILES = (*CONFIG_FILES, *TEMPLATE_FILES)
 
 # Arguments in transformers, which would otherwise pass for template variables and do nothing.
-_UNSUPPORTED = {
+UNSUPPORTED_OPTIONS = {
     "padding": "Pad the ids yourself.",
     "truncation": "Drop messages until count() fits.",
     "max_length": "Drop messages until count() fits.",
@@ -98,24 +96,12 @@ class ChatModel:
             variables,
             tokenize,
         )
+        render = renderer.tokenizable_prompt if tokenize else renderer.prompt
         batched = is_batch(messages)
-        conversations: list[list[Message]] = []
-        prompts: list[str] = []
-        try:
-            for conversation in messages if batched and messages else [messages]:
-                conversations.append(read_messages(conversation))
-                prompts.append(renderer.prompt(conversations[-1]))
-        except InvalidRequestError as error:
-            raise _in_batch(error, len(prompts)) if batched else error from error.__cause__
+        prompts = _render_each(render, messages) if batched else [render(read_messages(messages))]
         if not tokenize:
             return prompts if batched else prompts[0]
-
-        try:
-            ids = self._encoder.encode(prompts)
-        except UncountableTextError:
-            place = next(n for n, prompt in enumerate(prompts) if surrogate_in(prompt))
-            invalid = renderer.invalid_text(conversations[place])
-            raise _in_batch(invalid, place) if batched else invalid from None
+        ids = self._encoder.encode(prompts)
         if not return_dict:
             return ids if batched else ids[0]
         inputs = {"input_ids": ids}
@@ -207,7 +193,7 @@ class ChatModel:
             "add_generation_prompt": bool(add_generation_prompt),
         }
         for name, value in variables.items():
-            if name not in _UNSUPPORTED:
+            if name not in UNSUPPORTED_OPTIONS:
                 scope[name] = plain(value, name)
             elif value:
                 raise _unsupported(name, "The call sets")
@@ -221,8 +207,16 @@ class ChatModel:
 
 
 def _unsupported(name: str, origin: str) -> InvalidRequestError:
-    return InvalidRequestError(f"{origin} {name}, which is not supported. {_UNSUPPORTED[name]}")
+    return InvalidRequestError(
+        f"{origin} {name}, which is not supported. {UNSUPPORTED_OPTIONS[name]}"
+    )
 
 
-def _in_batch(error: InvalidRequestError, place: int) -> InvalidRequestError:
-    return InvalidRequestError(f"The conversation at index {place}: {error}")
+def _render_each(render: Callable[[list[Message]], str], conversations: Any) -> list[str]:
+    prompts: list[str] = []
+    try:
+        for conversation in conversations:
+            prompts.append(render(read_messages(conversation)))
+    except InvalidRequestError as error:
+        raise InvalidRequestError(f"The conversation at index {len(prompts)}: {error}") from error
+    return prompts

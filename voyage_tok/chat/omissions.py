@@ -7,7 +7,7 @@ from typing import Any
 from ..error import InvalidRequestError
 from .conversation import Message, label
 from .memo import Memo
-from .outline import MARK, call_mark, is_parts, outline, text_mark
+from .outline import MARK, call_mark, is_parts, marked_tool, outline, text_mark
 from .plain import fingerprint
 from .prompt import Renderer
 from .toolset import Toolset
@@ -15,7 +15,13 @@ from .toolset import Toolset
 _OTHER_TEMPLATE = "use a model or a chat_template= that supports it"
 
 
-def check_tools(renderer: Renderer, messages: list[Message], prompt: str) -> None:
+def check_nothing_omitted(renderer: Renderer, messages: list[Message], prompt: str) -> None:
+    _check_tools(renderer, messages, prompt)
+    _check_documents(renderer, messages)
+    _check_messages(renderer, messages)
+
+
+def _check_tools(renderer: Renderer, messages: list[Message], prompt: str) -> None:
     tools = renderer.tools
     if tools is None:
         return
@@ -28,8 +34,10 @@ def check_tools(renderer: Renderer, messages: list[Message], prompt: str) -> Non
             and phrase not in renderer.template.source
         ):
             continue
-        # Any tool is enough to switch on a heading, so a second copy is the fair test.
-        if _renders_alike(renderer, renderer.doubling(index), messages):
+        # Any tool is enough to switch on a heading, so leaving one out would be no fair test.
+        schemas = [*tools.schemas]
+        schemas[index] = marked_tool(schemas[index])
+        if _renders_alike(renderer, renderer.with_tools(schemas), messages):
             raise InvalidRequestError(
                 f"The chat template ignores {tools.label(index)}, so the model would never see "
                 "it and it would count as free. Leave out tools, or pass a model or a "
@@ -37,7 +45,7 @@ def check_tools(renderer: Renderer, messages: list[Message], prompt: str) -> Non
             )
 
 
-def check_documents(renderer: Renderer, messages: list[Message]) -> None:
+def _check_documents(renderer: Renderer, messages: list[Message]) -> None:
     if renderer.variables["documents"]:
         without = replace(renderer, variables=renderer.variables | {"documents": None})
         if _renders_alike(renderer, without, messages):
@@ -47,33 +55,34 @@ def check_documents(renderer: Renderer, messages: list[Message]) -> None:
             )
 
 
-def check_messages(renderer: Renderer, messages: list[Message]) -> None:
+def _check_messages(renderer: Renderer, messages: list[Message]) -> None:
     """Templates drop messages by their role and form, so each such shape is checked once."""
     shapes = list(map(_shape, messages))
     key = renderer.template, renderer.tools is None, fingerprint((shapes, renderer.variables))
     if key in _complete:
         return
-    try:
-        text = renderer.render(outline(messages))
-    except ValueError:
+    marked = outline(messages)
+    text = _try_render(renderer, marked)
+    if text is None:
         # The template looked inside the real text, which it has therefore not ignored.
         return
     shown = {match[0] for match in MARK.finditer(text)}
     for index, message in enumerate(messages):
-        content = message.get("content")
-        if message.get("tool_calls"):
-            lost = call_mark(index) not in shown and "the tool_calls of "
-        else:
-            lost = bool(content) and text_mark(index) not in shown and "the content of "
-        if is_parts(content) and (lost or f"'text': '{text_mark(index)}'" in text):
+        field = "tool_calls" if message.get("tool_calls") else "content"
+        mark = text_mark(index) if field == "content" else call_mark(index)
+        is_lost = message.get(field) and mark not in shown
+        # What the template showed on an earlier turn it has trimmed on purpose, and is free.
+        earlier = (_try_render(renderer, marked[:end]) for end in (index + 1, index + 2))
+        is_lost = is_lost and not any(mark in (prompt or "") for prompt in earlier)
+        if is_parts(message.get("content")) and (is_lost or f"'{text_mark(index)}'" in text):
             raise InvalidRequestError(
                 f"The chat template can't render the list of parts in {label(messages, index)}. "
                 "Join their text into one string."
             )
-        if lost:
+        if is_lost:
             raise InvalidRequestError(
-                f"The chat template ignores {lost}{label(messages, index)}, which would count as "
-                f"free. Change or remove that message, or {_OTHER_TEMPLATE}."
+                f"The chat template ignores the {field} of {label(messages, index)}, which would "
+                f"count as free. Change or remove that message, or {_OTHER_TEMPLATE}."
             )
     _complete.keep(key, True, len(key[2]))
 
@@ -86,7 +95,7 @@ def _shape(message: Message) -> tuple[Any, ...]:
 
 
 def _phrases(tools: Toolset) -> list[str]:
-    """For each tool, the start of its description, as far as no escaping could alter it."""
+    """The start of each tool's description, which no escaping alters, or else its name."""
     phrases = _known_phrases.get(tools)
     if phrases is None:
         starts = [re.match(r"[\w ,.-]*", str(f.get("description", ""))) for f in tools.functions]
@@ -102,10 +111,14 @@ def _phrases(tools: Toolset) -> list[str]:
 
 
 def _renders_alike(first: Renderer, second: Renderer, messages: list[Message]) -> bool:
+    return _try_render(first, messages) == _try_render(second, messages)
+
+
+def _try_render(renderer: Renderer, messages: list[Message]) -> str | None:
     try:
-        return first.render(messages) == second.render(messages)
+        return renderer.render(messages)
     except ValueError:
-        return False
+        return None
 
 
 _complete: Memo[object, bool] = Memo(1_000_000)

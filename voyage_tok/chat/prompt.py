@@ -36,33 +36,31 @@ class Renderer:
             raise self._explain(marked, str(error)) from error.__cause__
         return cut_at_mark(text, messages, field) if field else text
 
+    def tokenizable_prompt(self, messages: list[Message]) -> str:
+        prompt = self.prompt(messages)
+        if not prompt.isascii() and surrogate_in(prompt):
+            raise self._invalid_text(messages, prompt)
+        return prompt
+
     def render(self, messages: list[Message]) -> str:
         """The template's own output. Raises ValueError if it fails."""
         tools = self.tools
         variables = {**self.variables, "messages": messages, "tools": tools and tools.schemas}
         return self.template.render(variables, tools.json_texts if tools else {})
 
-    def doubling(self, index: int) -> Renderer:
-        """The same with a second copy of one tool."""
-        schemas = self.tools.schemas if self.tools else []
-        return self._with_tools([*schemas[: index + 1], *schemas[index:]])
-
-    def _with_tools(self, schemas: list[Schema]) -> Renderer:
+    def with_tools(self, schemas: list[Schema]) -> Renderer:
         tools = Toolset(schemas)
         if self.tools:
             tools.json_texts |= self.tools.json_texts
         return replace(self, tools=tools)
 
-    def invalid_text(self, messages: list[Message]) -> InvalidRequestError:
-        """The error for a prompt that the tokenizer refused."""
-        parts = {label(messages, index): message for index, message in enumerate(messages)}
+    def _invalid_text(self, messages: list[Message], prompt: str) -> InvalidRequestError:
+        parts: dict[str, Any] = {label(messages, n): each for n, each in enumerate(messages)}
         if self.tools:
             parts |= {self.tools.label(n): tool for n, tool in enumerate(self.tools.schemas)}
-        for where, part in (parts | self.variables).items():
-            if cause := _first_surrogate(part):
-                return InvalidRequestError(f"{where} {cause}")
-        cause = surrogate_in(self.render(messages)) or "can't be tokenized. Make it shorter."
-        return InvalidRequestError(f"The prompt {cause}")
+        parts |= self.variables | {"The prompt": prompt}
+        where = next(where for where, part in parts.items() if _first_surrogate(part))
+        return InvalidRequestError(f"{where} {_first_surrogate(parts[where])}")
 
     def _explain(self, messages: list[Message], cause: str) -> InvalidRequestError:
         if self._fails(_SIMPLEST, cause):
@@ -77,9 +75,9 @@ class Renderer:
         return InvalidRequestError(f"The chat template failed{where}: {cause}. {fix}")
 
     def _tool_at_fault(self, cause: str) -> str:
-        if self.tools and not self._with_tools([])._fails(_SIMPLEST, cause):
+        if self.tools and not self.with_tools([])._fails(_SIMPLEST, cause):
             for index, schema in enumerate(self.tools.schemas):
-                if self._with_tools([schema])._fails(_SIMPLEST, cause):
+                if self.with_tools([schema])._fails(_SIMPLEST, cause):
                     return f" on {self.tools.label(index)}"
         return ""
 

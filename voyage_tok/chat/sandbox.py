@@ -32,7 +32,7 @@ class Template:
         self.source = source
         try:
             self._compiled = _environment().from_string(source)
-        except (TemplateSyntaxError, SyntaxError, RecursionError) as error:
+        except Exception as error:  # Python's compiler and its limits have their say too.
             line = f", line {error.lineno}" if isinstance(error, TemplateSyntaxError) else ""
             raise InvalidRequestError(
                 f"The chat template is not valid Jinja{line}: {error}. Mend it, or pass another "

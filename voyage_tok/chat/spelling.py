@@ -1,17 +1,17 @@
 """Messages as APIs log them, respelled so that a template renders what they mean."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from .. import jsontext
 from ..error import InvalidRequestError
 from .conversation import Message, label
-from .outline import changed_call, is_parts
 from .plain import plain
-from .toolset import function_of
+from .toolset import function_of, with_function
 
-_MEDIA_WORDS = ("image", "audio", "video", "file", "document")
+_MEDIA = re.compile(r"(input_)?(image|audio|video|file)(_url|_base64)?")
 
 
 def standardized(messages: list[Message]) -> list[Message]:
@@ -25,8 +25,9 @@ def standardized(messages: list[Message]) -> list[Message]:
     return standard
 
 
-def respellings(messages: list[Message]) -> Iterator[list[Message]]:
-    """The same conversation in the other forms that some templates insist on."""
+def spellings(messages: list[Message]) -> Iterator[list[Message]]:
+    """The conversation as it is, and then in the other forms that some templates insist on."""
+    yield messages
     tried = [messages]
     for respell in (_with_plain_content, _with_text_arguments, _with_content):
         for earlier in tried.copy():
@@ -53,19 +54,26 @@ def _standardized(message: Message) -> Message:
     if "function_call" in message:
         raise ValueError("has a function_call, which templates don't read. Move it to tool_calls.")
     content = message.get("content")
-    if type(content) is not str and is_parts(content):
-        for kind in (str(part["type"]) for part in message["content"]):
-            if any(word in kind.split("_") for word in _MEDIA_WORDS):
-                raise ValueError(
-                    f"has a part of type {kind!r}, whose tokens come from the model's processor "
-                    "and can't be counted here. Count the conversation without it."
-                )
+    if isinstance(content, list | tuple):
+        for part in content:
+            _refuse_media(part, is_result=message["role"] == "tool")
     calls = message.get("tool_calls")
     if not calls:
         return message
     if not isinstance(calls, list | tuple):
         raise ValueError(f"has tool_calls of type {type(calls).__name__}. Pass a list of calls.")
     return message | {"tool_calls": [_standard_call(call, n) for n, call in enumerate(calls)]}
+
+
+def _refuse_media(part: object, is_result: bool) -> None:
+    """Templates know a medium by its part's type or key. A tool's own data has any keys."""
+    if isinstance(part, dict):
+        for kind in (part.get("type"), *(() if is_result else part)):
+            if isinstance(kind, str) and _MEDIA.fullmatch(kind):
+                raise ValueError(
+                    f"has a part of type {kind!r}, whose tokens come from the model's processor "
+                    "and can't be counted here. Count the conversation without it."
+                )
 
 
 def _standard_call(call: object, place: int) -> dict[str, Any]:
@@ -80,7 +88,7 @@ def _standard_call(call: object, place: int) -> dict[str, Any]:
         return call
     try:
         text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
-        return changed_call(call, arguments=decoded_arguments(text))
+        return with_function(call, arguments=decoded_arguments(text))
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"in tool_calls[{place}] ({function['name']!r}) {error}. Pass a dict, or its JSON."
@@ -97,7 +105,7 @@ def _with_plain_content(message: Message) -> Message:
 
 def _with_text_arguments(message: Message) -> Message:
     calls = [
-        changed_call(
+        with_function(
             call,
             arguments=json.dumps(function_of(call)["arguments"], ensure_ascii=False, skipkeys=True),
         )

@@ -38,10 +38,18 @@ def function_of(wrapper: dict[str, Any]) -> dict[str, Any]:
     return function if isinstance(function, dict) else wrapper
 
 
+def with_function(wrapper: dict[str, Any], **changes: Any) -> dict[str, Any]:
+    """A copy of a tool or a call, with these changes to its inside."""
+    function = function_of(wrapper)
+    return wrapper | (changes if function is wrapper else {"function": function | changes})
+
+
 def toolset(tools: object) -> Toolset | None:
     """Found by content, so a caller may change a tool between requests."""
     if tools is None:
         return None
+    if isinstance(tools, dict):
+        raise InvalidRequestError("tools is a dict. Pass a list of tools, even for one.")
     given = [
         tool if isinstance(tool, dict) else _schema_of(tool, index)
         for index, tool in enumerate(iterate(tools, "tools", "a list of functions or schemas"))

@@ -31,7 +31,7 @@ def parse_regions(
                 _cast_calls(value, tools, field.has_quotes)
             message[field.name] = _combined(field, message.get(field.name), value)
         except ValueError as error:
-            place = f"[{len(message.get(field.name) or ())}]" if _is_list(field) else ""
+            place = f"[{len(_as_list(message.get(field.name)))}]" if _is_list(field) else ""
             raise ValueError(f"{field.name}{place}, {region.body!r:.120}, {error}") from None
     for field in template.fields:
         if field.required and field.name not in message:
@@ -111,9 +111,13 @@ def _is_list(field: Field) -> bool:
     return field.repeats and field.join is None
 
 
+def _as_list(earlier: object) -> list[Any]:
+    return earlier if isinstance(earlier, list) else []
+
+
 def _combined(field: Field, earlier: Any, value: Any) -> Any:
     if _is_list(field):
-        return [*(earlier or ()), value]
+        return [*_as_list(earlier), value]
     if field.join is None:
         return value
     if not isinstance(value, str):
