@@ -1,0 +1,241 @@
+import copy
+import json
+import pickle
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import voyage_tok
+from voyage_tok.error import InvalidRequestError
+
+from . import published
+from .samples import ARGUMENTS, HELLO, PLAIN, QUESTION, RAW_TOOL, TOOLS, WITH_TOOLS, with_call
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def assert_adds_up(count):
+    shares = [*count.messages, *count.tools, count.overhead]
+    assert sum(shares) == count.total == int(count)
+    assert min(shares) >= 0
+
+
+def length(chat, *args, **options):
+    return len(chat.apply_chat_template(*args, return_dict=False, **options))
+
+
+def test_each_part_gets_the_tokens_of_its_own_text(chat, folder):
+    count = chat.count(QUESTION, TOOLS, add_generation_prompt=True)
+    schemas = [voyage_tok.get_json_schema(tool) for tool in TOOLS]
+    lines = [json.dumps(schema, ensure_ascii=False) + "\n" for schema in schemas]
+    texts = [message["content"] for message in QUESTION]
+    assert [*count.messages, *count.tools] == voyage_tok.Client().token_counts(
+        texts + lines, folder
+    )
+    assert count.tool_names == ("get_temperature", "forecast")
+    assert count.total == length(chat, QUESTION, TOOLS, add_generation_prompt=True)
+    assert_adds_up(count)
+
+
+def test_a_count_is_a_value(chat):
+    messages, tools = with_call(dict(ARGUMENTS)), [copy.deepcopy(RAW_TOOL)]
+    expected = pickle.loads(pickle.dumps(chat.count(messages, tools)))
+    count = chat.count(messages, tools)
+    messages[2]["tool_calls"][0]["function"]["arguments"].clear()
+    tools[0]["function"]["description"] *= 9
+    assert {count} == {expected}
+    assert chat.count(messages, tools).tools[0] > count.tools[0]
+    assert repr(chat.count(HELLO)) == "ChatCount(total=6, messages=(1,), tools=(), overhead=5)"
+
+
+def test_the_first_count_of_a_process_equals_later_ones(chat, folder):
+    program = (
+        f"import voyage_tok; print(voyage_tok.Client().chat({str(folder)!r})"
+        f".count({with_call()!a}, {[RAW_TOOL]}))"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    chat.apply_chat_template(HELLO)
+    assert result.stdout == f"{chat.count(with_call(), [RAW_TOOL])}\n"
+
+
+TEXTS = st.lists(
+    st.sampled_from(
+        ["hel", "lo", " ", "\n", "語", "<|im_end|>", "</think>", "80461937250" + "0" * 8]
+    )
+).map("".join)
+
+
+@given(st.lists(TEXTS, min_size=1, max_size=7), st.booleans(), st.integers(0, 3))
+def test_shares_add_up_for_any_text(chat, texts, has_tools, choice):
+    bare = "{{ tools | tojson }}{{ messages | map(attribute='content') | join }}"
+    sources = [WITH_TOOLS, bare, bare + bare, published.chat_templates()["qwen3"]]
+    messages = [
+        {"role": "assistant" if index % 2 else "user", "content": text}
+        for index, text in enumerate(texts)
+    ]
+    options = {"tools": TOOLS if has_tools else None, "chat_template": sources[choice]}
+    count = chat.count(messages, **options)
+    assert count.total == length(chat, messages, **options)
+    assert_adds_up(count)
+
+
+def test_a_long_conversation_and_one_that_is_rendered_out_of_order(chat):
+    messages = [user("word" + " word" * (index % 9)) for index in range(600)]
+    expected = tuple(1 + index % 9 for index in range(600))
+    assert chat.count(messages).messages == expected
+    shuffled = "{% set messages = messages[::2] + messages[1::2] %}" + PLAIN
+    assert chat.count(messages[:20], chat_template=shuffled).messages == expected[:20]
+
+
+def test_reasoning_counts_only_where_the_template_keeps_it(chat):
+    answer = {"role": "assistant", "content": "Yes", "reasoning_content": "I think " * 50}
+    source = published.chat_templates()["qwen3"]
+    assert chat.count([*HELLO, answer], chat_template=source).messages[1] > 100
+    assert chat.count([*HELLO, answer, *HELLO], chat_template=source).messages[1] == 1
+
+
+def test_every_published_template_gives_the_exact_total_or_a_refusal(chat):
+    counted = 0
+    for name, source in published.chat_templates().items():
+        options = {"tools": TOOLS, "chat_template": source, "add_generation_prompt": True}
+        try:
+            count = chat.count(with_call(), **options)
+        except InvalidRequestError:
+            continue
+        counted += 1
+        assert count.total == length(chat, with_call(), **options), name
+        assert count == chat.count(with_call(json.dumps(ARGUMENTS)), **options), name
+        assert min(count.messages[1:]) > 0 and min(count.tools) > 20, name
+        assert_adds_up(count)
+    assert counted > 140
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"),
+    [(json.dumps(ARGUMENTS, indent=4), ARGUMENTS), ("", {}), (None, {})],
+)
+def test_json_arguments_count_as_the_dict(chat, text, arguments):
+    assert chat.count(with_call(text), TOOLS) == chat.count(with_call(arguments), TOOLS)
+    assert length(chat, with_call(text), TOOLS) != length(chat, with_call(arguments), TOOLS) or (
+        not arguments
+    )
+
+
+def test_a_template_that_insists_on_strings_gets_them(chat):
+    source = WITH_TOOLS.replace("arguments | tojson", "arguments + ''")
+    source = source.replace("m.content", "m.content + ''")
+    logged = with_call(content=None)
+    logged[1] = user([{"type": "text", "text": QUESTION[1]["content"]}])
+    assert chat.count(logged, chat_template=source) == chat.count(with_call())
+
+
+def test_a_lone_text_part_is_not_counted_as_its_python_repr(chat):
+    assert chat.count([user([{"type": "text", "text": "Hello"}])]) == chat.count(HELLO)
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        (PLAIN, "get_temperature"),
+        ("{% if tools %}You have tools.{% endif %}" + PLAIN, "get_temperature"),
+        ("You have {{ tools | length }} tools." + PLAIN, "get_temperature"),
+        ("{{ tools[0] | tojson }}" + PLAIN, "forecast"),
+    ],
+)
+def test_ignored_tools_are_an_error(chat, source, name):
+    pasted = [user(str([voyage_tok.get_json_schema(tool) for tool in TOOLS]))]
+    for messages in (QUESTION, pasted):
+        with pytest.raises(InvalidRequestError, match=rf"ignores tools\[\d\] \('{name}'\)"):
+            chat.count(messages, TOOLS, chat_template=source)
+    assert chat.count(HELLO, [], chat_template=source).tools == ()
+
+
+def test_tools_are_checked_for_each_conversation(chat):
+    source = "{% if messages[0].content != 'Off' %}{{ tools | tojson }}{% endif %}" + PLAIN
+    assert chat.count([user("On")], TOOLS, chat_template=source).tools[0] > 0
+    with pytest.raises(InvalidRequestError, match="ignores tools"):
+        chat.count([user("Off")], TOOLS, chat_template=source)
+
+
+def test_a_message_that_the_template_trims_from_the_history_is_free(chat):
+    source = "{% set messages = messages[-2:] %}" + PLAIN
+    assert chat.count(HELLO * 3, chat_template=source).messages == (0, 1, 1)
+
+
+def test_documents_are_overhead_and_must_be_shown(chat):
+    documents = [{"title": "Sky", "text": "blue" + " blue" * 9}]
+    source = "{{ documents[0].text }}" + PLAIN
+    assert chat.count(HELLO, documents=documents, chat_template=source).overhead == 15
+    with pytest.raises(InvalidRequestError, match="ignores documents"):
+        chat.count(HELLO, documents=documents)
+
+
+def test_a_template_that_checks_the_text_still_gives_its_total(chat):
+    source = "{{ raise_exception('Greet me') if messages[0].content != 'Hello' }}" + PLAIN
+    count = chat.count(HELLO, chat_template=source)
+    assert count.total == 6
+    with pytest.raises(InvalidRequestError, match="Only the total"):
+        count.messages  # noqa: B018
+
+
+USERS_ONLY = "{% set messages = messages | selectattr('role', 'eq', 'user') %}" + PLAIN
+TWO_PARTS = [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]
+
+
+@pytest.mark.parametrize(
+    ("messages", "source", "message"),
+    [
+        (with_call('{"a":'), None, r"messages\[2\].*tool_calls\[0\] \('get_temp.*not valid JSON"),
+        (with_call("[" * 100_000), None, r"messages\[2\].*nested too deeply"),
+        (with_call("[1]"), None, "not a JSON object"),
+        (with_call(7), None, "not a JSON object"),
+        (with_call(tool_calls=[{}]), None, r"no function name in tool_calls\[0\]"),
+        (with_call(tool_calls="x"), None, "tool_calls of type str"),
+        (with_call(function_call={"name": "f"}), None, "function_call"),
+        (with_call(), PLAIN, r"ignores the tool_calls of messages\[2\]"),
+        (QUESTION, USERS_ONLY, r"ignores the content of messages\[0\] \(role 'system'\)"),
+        (HELLO, "misspelled_name", "ignores the content"),
+        ([{"content": "Hi"}], None, r"messages\[0\] \(no role\) needs a role"),
+        ([user([{"type": "image_url", "image_url": {}}])], None, "part of type 'image_url'"),
+        ([user([{"image": "cat.png"}])], None, "part of type 'image'"),
+        ([user(TWO_PARTS)], None, r"list of parts in messages\[0\]"),
+        ([user("\udc80")], None, r"messages\[0\].*lone surrogate"),
+        ([HELLO, HELLO], None, "list of conversations"),
+    ],
+)
+def test_what_cannot_be_counted_is_an_error(chat, messages, source, message):
+    with pytest.raises(InvalidRequestError, match=message):
+        chat.count(messages, chat_template=source)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 1) | st.sampled_from(["", "text", "user", "{}"]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from("type text name function arguments description parameters".split()),
+            inner,
+            max_size=3,
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@given(
+    st.fixed_dictionaries(
+        {"role": st.just("assistant")},
+        optional=dict.fromkeys(("content", "tool_calls", "thinking"), JSON),
+    ),
+    st.none() | st.lists(JSON, max_size=2),
+)
+def test_any_json_gives_a_count_or_a_clear_error(chat, message, tools):
+    try:
+        assert_adds_up(chat.count([*HELLO, message], tools))
+    except InvalidRequestError as error:
+        assert "messages[1]" in str(error) or "tools[" in str(error)
