@@ -144,7 +144,7 @@ def test_a_lone_text_part_is_not_counted_as_its_python_repr(chat):
         (PLAIN, "get_temperature"),
         ("{% if tools %}You have tools.{% endif %}" + PLAIN, "get_temperature"),
         ("You have {{ tools | length }} tools." + PLAIN, "get_temperature"),
-        ("{{ tools[0] | tojson }}" + PLAIN, "forecast"),
+        ("{{ tools[:1] | tojson }}" + PLAIN, "forecast"),
     ],
 )
 def test_ignored_tools_are_an_error(chat, source, name):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import voyage_tok
-from voyage_tok.chat import sandbox
+from voyage_tok.chat.sandbox import environment
 from voyage_tok.error import InvalidRequestError
 
 from . import published
@@ -66,7 +66,7 @@ def frozen_time(monkeypatch):
         def now(cls):
             return cls(2026, 3, 4, 5, 6, 7)
 
-    monkeypatch.setattr(sandbox, "datetime", Frozen)
+    monkeypatch.setattr(environment, "datetime", Frozen)
     monkeypatch.setattr(template_utils, "datetime", Frozen)
 
 

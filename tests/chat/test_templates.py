@@ -9,6 +9,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 import voyage_tok
 from voyage_tok.error import InvalidRequestError
@@ -109,6 +112,67 @@ def test_a_tool_that_changes_between_calls_is_rendered_anew(chat):
     assert shown() == '{"a": 1, "b": [false]}'
     schema["a"] = schema.pop("a")
     assert shown() == '{"b": [false], "a": 1}'
+
+
+LOOP = "{%% for tool in tools %%}{{ tool.get('name') }}%s{%% endfor %%}"
+SHOW_WORD = "{% macro show() %}{{ word }}{% endmacro %}"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        LOOP % "{{ word }}",
+        LOOP % "{{ namespace }}",
+        LOOP % "{{ messages[0].content }}",
+        LOOP % "{% if false %}{% set word = 1 %}{% endif %}{{ word }}",
+        "{% set copy = word %}" + LOOP % "{{ copy }}",
+        "{% set x = word %}" + LOOP % "{% for _ in 'a' %}{{ x }}{% endfor %}{% set x = 1 %}",
+        "{% set range = word %}" + LOOP % "{{ range }}",
+        SHOW_WORD + LOOP % "{{ show() }}",
+        SHOW_WORD + "{% macro outer() %}{{ show() }}{% endmacro %}" + LOOP % "{{ outer() }}",
+        "{% macro show() %}{% endmacro %}{% set show = word.strip %}" + LOOP % "{{ show() }}",
+        "{% macro all(x) %}" + LOOP % "{{ x }}" + "{% endmacro %}{{ all(word) }}",
+        "{% macro all() %}" + LOOP % "{{ varargs[0] }}" + "{% endmacro %}{{ all(word) }}",
+        "{% set ns = namespace() %}" + LOOP % "{% set ns.seen = 1 %}" + "{{ word if ns.seen }}",
+        "{% set tools = [{'name': 'a' + word}] %}" + LOOP % "",
+        "{% macro show() %}{{ tools }}{% endmacro %}{% macro all(tools) %}"
+        + LOOP % "{{ show() }}"
+        + "{% endmacro %}{% set given = tools %}{% set tools = word %}{{ all(given) }}",
+    ],
+)
+def test_a_loop_over_the_same_tools_still_sees_what_else_changed(chat, source):
+    for word in ("one", "two"):
+        variables = {"word": word} | ({"namespace": word} if "{{ namespace" in source else {})
+        messages = [{"role": "user", "content": word}]
+        assert render(chat, source, messages, tools=[{"name": "a"}], **variables) == f"a{word}"
+
+
+STATEMENTS = [
+    *("{{ x }}", "{{ y }}", "{{ word }}", "{{ show() }}", "{{ loop is defined }}"),
+    *("{% set x = word %}", "{% set x = 1 %}", "{% set y %}2{% endset %}", "{% set word = 3 %}"),
+]
+SCOPES = [
+    "{%% if x %%}%s{%% endif %%}",
+    "{%% for y in [word] %%}%s{%% endfor %%}",
+    "{%% for _ in 'a' %%}%s{%% endfor %%}",
+    "{%% with x = y %%}%s{%% endwith %%}",
+]
+BODIES = st.recursive(
+    st.lists(st.sampled_from(STATEMENTS), max_size=2).map("".join),
+    lambda inner: st.builds(lambda s, a, b: s % a + b, st.sampled_from(SCOPES), inner, inner),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=400)
+@given(BODIES, BODIES, BODIES, st.sampled_from(["%s", *SCOPES]))
+def test_generated_loops_over_tools_render_as_in_plain_jinja(chat, macro, before, body, scope):
+    macro = f"{{% macro show() %}}{macro.replace('show()', 'x')}{{% endmacro %}}"
+    source = macro + before + scope % (LOOP % body)
+    plain = ImmutableSandboxedEnvironment().from_string(source)
+    for variables in ({"word": "one"}, {"word": "two"}, {"word": "one", "x": 4, "y": 5}):
+        variables["tools"] = [{"name": "a"}]
+        assert render(chat, source, **variables) == plain.render(variables)
 
 
 def test_a_function_that_changes_between_calls_is_read_anew(chat):

@@ -46,12 +46,12 @@ class Renderer:
         """The template's own output. Raises ValueError if it fails."""
         tools = self.tools
         variables = {**self.variables, "messages": messages, "tools": tools and tools.schemas}
-        return self.template.render(variables, tools.json_texts if tools else {})
+        return self.template.render(variables, tools.texts if tools else {})
 
     def with_tools(self, schemas: list[Schema]) -> Renderer:
         tools = Toolset(schemas)
         if self.tools:
-            tools.json_texts |= self.tools.json_texts
+            tools.texts |= self.tools.texts
         return replace(self, tools=tools)
 
     def _invalid_text(self, messages: list[Message], prompt: str) -> InvalidRequestError:

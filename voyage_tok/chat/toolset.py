@@ -10,8 +10,8 @@ from .plain import fingerprint, plain
 from .schema import get_json_schema
 
 Schema = dict[str, Any]
-# For the id of a list or dict that never changes: its JSON, by the options it was written with.
-JsonTexts = dict[int, dict[str, str]]
+# For the id of a list or dict that never changes: the texts made of it, by how they were made.
+Texts = dict[int, dict[str, str]]
 
 
 class Toolset:
@@ -24,7 +24,7 @@ class Toolset:
             str(function.get("name") or function.get("type") or "") for function in self.functions
         ]
         parameters = [function.get("parameters", schemas) for function in self.functions]
-        self.json_texts: JsonTexts = {
+        self.texts: Texts = {
             id(part): {} for part in (schemas, *schemas, *self.functions, *parameters)
         }
 

@@ -1,12 +1,11 @@
-"""Chat templates in Jinja's sandbox, set up as transformers sets it up. This module owns jinja2."""
+"""Jinja's sandbox, with the filters, tags and functions that transformers gives templates."""
 
 import functools
 import json
-import traceback
 from datetime import datetime
 from typing import Any, NoReturn
 
-from jinja2 import TemplateError, TemplateSyntaxError, nodes, pass_context
+from jinja2 import TemplateError, nodes, pass_context
 from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension, loopcontrols
 from jinja2.filters import do_indent
@@ -15,51 +14,13 @@ from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
-from ..error import InvalidRequestError
-from .toolset import JsonTexts
+from .repeats import Replay, texts_of
 
-# Not an identifier, so no template can name it.
-_JSON_TEXTS = "json texts"
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _DICT_READERS = frozenset({"get", "items", "keys", "values"})
 _STRING_METHODS = frozenset(name for name in dir(str) if not name.startswith(("_", "format")))
 _LOOP_ATTRIBUTES = frozenset({"first", "last", "index", "index0", "length"})
 _BuiltinMethod = type("".strip)
-
-
-class Template:
-    def __init__(self, source: str) -> None:
-        self.source = source
-        try:
-            self._compiled = _environment().from_string(source)
-        except Exception as error:  # Python's compiler and its limits have their say too.
-            line = f", line {error.lineno}" if isinstance(error, TemplateSyntaxError) else ""
-            raise InvalidRequestError(
-                f"The chat template is not valid Jinja{line}: {error}. Mend it, or pass another "
-                "as chat_template=."
-            ) from error
-        self._globals = dict(self._compiled.globals)
-
-    def render(self, variables: dict[str, Any], json_texts: JsonTexts) -> str:
-        """Raises ValueError, with the cause and the template's line, if the template fails."""
-        scope = {**self._globals, **variables, _JSON_TEXTS: json_texts}
-        context = Context(self._compiled.environment, scope, None, self._compiled.blocks)
-        try:
-            return "".join(self._compiled.root_render_func(context))
-        except Exception as error:  # A template is a program, and can raise anything.
-            cause = str(error).rstrip(". ") or type(error).__name__
-            raise ValueError(f"{cause} (line {self._line_of(error)} of the template)") from error
-
-    def _line_of(self, error: Exception) -> int:
-        lines = [
-            line
-            for frame, line in traceback.walk_tb(error.__traceback__)
-            if frame.f_code.co_filename == self._compiled.filename
-        ]
-        return self._compiled.get_corresponding_lineno(lines[-1] if lines else 1)
-
-
-compile_template = functools.lru_cache(maxsize=128)(Template)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
@@ -146,7 +107,7 @@ class _DictMaker:
 
 @pass_context
 def _to_json(context: Context, value: Any, *args: Any, **kwargs: Any) -> str:
-    texts: dict[str, str] | None = context.parent[_JSON_TEXTS].get(id(value))
+    texts = texts_of(context, value)
     if texts is None:
         return _dump(value, *args, **kwargs)
     options = repr((args, kwargs)) if args or kwargs else ""
@@ -183,9 +144,9 @@ def _strftime_now(format: str) -> str:
 
 
 @functools.cache
-def _environment() -> _Sandbox:
+def shared_environment() -> ImmutableSandboxedEnvironment:
     environment = _Sandbox(
-        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
+        trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols, Replay]
     )
     environment.filters.update(tojson=_to_json, indent=_indent)
     environment.globals.update(
