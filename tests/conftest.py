@@ -1,9 +1,13 @@
+# Its settings are read at import, which must not happen while a test points it at loopback.
+import huggingface_hub.constants  # noqa: F401
 import pytest
 from hypothesis import HealthCheck, settings
 
 import voyage_tok
 
-from .support.vocabulary import tokenizer_folder
+from .support.samples import bos_tokenizer, write_files
+from .support.servers import hub_with, serve
+from .support.vocabulary import official_sdk_cache, tokenizer_folder
 
 settings.register_profile(
     "seeded",
@@ -30,3 +34,42 @@ def tokenizers_dir():
 @pytest.fixture(scope="session")
 def vo(tokenizers_dir):
     return voyage_tok.Client(tokenizers=tokenizers_dir)
+
+
+@pytest.fixture(scope="session")
+def older(tmp_path_factory):
+    """A client whose older models have a small tokenizer that adds BOS."""
+    models = "voyage-2 voyage-law-2 voyage-multilingual-2 rerank-1 rerank-lite-1".split()
+    files = {f"{model}/tokenizer.json": bos_tokenizer() for model in models}
+    return voyage_tok.Client(tokenizers=write_files(tmp_path_factory.mktemp("older"), files))
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """An empty Hub on loopback, behind an empty cache. Tests set its `.answer`."""
+    with serve(hub_with({})) as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def official():
+    """The official SDK's client, reading Voyage's vocabulary from an offline cache."""
+    voyageai = pytest.importorskip("voyageai", reason="the official SDK is in the oracles extra")
+    from huggingface_hub import constants
+
+    class Offline:
+        def __getattr__(self, name):
+            def call(*arguments, **options):
+                with pytest.MonkeyPatch.context() as patch:
+                    patch.setattr(constants, "HF_HUB_OFFLINE", True)
+                    patch.setattr(constants, "HF_HUB_CACHE", str(cache))
+                    owner = client if hasattr(client, name) else voyageai.video_utils.Video
+                    return getattr(owner, name)(*arguments, **options)
+
+            return call
+
+    cache, client = official_sdk_cache(), voyageai.Client(api_key="unused")
+    return Offline()

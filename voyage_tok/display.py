@@ -13,6 +13,13 @@ def printable(text: str) -> str:
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
 
 
+def without_secrets(text: str) -> str:
+    """`text` without the passwords and signed queries of any URL in it."""
+    if "://" not in text:
+        return text
+    return re.sub(r"(https?://[^\s?]*)\?[^\s'\"]*", r"\1", re.sub(r"(?<=://)[^/\s]*@", "", text))
+
+
 def escape_html(text: str) -> str:
     import html
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..catalog import InputType, Model
 from ..error import InvalidRequestError
-from ..text.inputs import iterate, not_text, slices, surrogate_in
-from ..text.tokenizer import Counting, UncountableTextError
+from ..text.inputs import UncountableTextError, iterate, not_text, slices, surrogate_in
+from ..text.tokenizer import Counting
 from .bill import Bill, Demand, Refusal
 
 EMPTY = "is empty, and the API refuses an empty string. Leave it out."

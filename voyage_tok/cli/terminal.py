@@ -10,7 +10,7 @@ from ..corpus import storage
 from ..corpus.decoding import byte_blocks, find_encoding, text_blocks
 from ..corpus.formats import is_gzip
 from ..corpus.omission import omission
-from ..display import printable
+from ..display import printable, without_secrets
 from ..error import InvalidRequestError
 from .arguments import UsageError
 
@@ -29,7 +29,7 @@ def read_blocks(
         with storage.open_binary(path) as file:
             yield from recut(text_blocks(byte_blocks(file, is_gzip(path)), encoding))
     except Exception as error:  # Remote file systems and gzip raise their own kinds.
-        name = "Standard input" if path == storage.STDIN else storage.without_secrets(path)
+        name = "Standard input" if path == storage.STDIN else without_secrets(path)
         raise InvalidRequestError(f"{name} {omission(error).reason}") from error
 
 

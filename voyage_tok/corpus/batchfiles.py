@@ -12,8 +12,9 @@ from typing import IO, Any
 from .. import jsontext
 from ..billing.bill import Demand
 from ..billing.packing import Packer
+from ..display import without_secrets
 from ..error import InvalidRequestError
-from . import parts, storage
+from . import parts
 from .job import Target
 from .outcome import Inputs, Outcome
 from .pricing import Pricer
@@ -50,7 +51,7 @@ def write_batch_files(
                 part = parts.whole(file, os.getcwd())
                 # Held back until the file has been read to its end: a failed one sends nothing.
                 with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=aside) as spool:
-                    path = storage.without_secrets(file.path)
+                    path = without_secrets(file.path)
                     (result,) = pricer.price(part, sink=_Spooler(spool, path))
                     if isinstance(result, Outcome):
                         for run in _replay(spool):

@@ -9,7 +9,7 @@ from ..error import InvalidRequestError
 from ..text.cutting import Splitter
 from ..text.inputs import surrogate_in
 from ..text.seams import next_seam, rejoined
-from ..text.tokenizer import Tokenizer, UncountableTextError
+from ..text.tokenizer import Tokenizer
 from .content import Texts
 
 # No token is longer than 128 characters, so the server drops whatever lies past this many.
@@ -73,10 +73,7 @@ class Chunker:
         head, total = "", 0
         cuttable = self._tokenizer.has_seams or not self._tokenizer.exact
         for block in rejoined(blocks, cuttable):
-            try:
-                total += self._tokenizer.count([block], "" if head else self._rules.prefix)[0]
-            except UncountableTextError as error:
-                raise InvalidRequestError(error.cause) from None
+            total += self._tokenizer.count([block], "" if head else self._rules.prefix)[0]
             if len(head) < self._rules.model.context * _CHARS_PER_TOKEN_AT_MOST:
                 head += block
             # Keeps step with other models' chunkers, which read the same blocks.

@@ -6,14 +6,13 @@ from collections import Counter
 from ..billing.bill import Tally
 from ..billing.estimate import Estimate, Prices, Problem
 from ..billing.packing import Packer
-from ..display import plural
-from . import storage
+from ..display import plural, without_secrets
+from .formats import Format
 from .job import Target
 from .omission import Omission
 from .outcome import MAX_PROBLEMS_LISTED, Flaw, Outcome, Result, length_edges
 from .parts import Part
 from .report import FileProblem, Report
-from .walk import File
 
 
 class Ledger:
@@ -33,13 +32,15 @@ class Ledger:
 
     def omit(self, path: str, omission: Omission) -> None:
         listed = self._failed if omission.failed else self._skipped
-        listed[storage.without_secrets(path)] = omission.reason
+        listed[self._name(path)] = omission.reason
 
     def add(self, part: Part, result: Result) -> None:
         if self._open is None:
             # A file that fails in a later part leaves no trace in the total.
             packer = self._packer if part.is_last else copy.copy(self._packer)
-            self._open = _OpenFile(part.file, packer, Packer(self._target.model))
+            self._open = _OpenFile(
+                self._name(part.file.path), part.file.format, packer, Packer(self._target.model)
+            )
         self._open.add(result)
         if part.is_last:
             self._close(self._open)
@@ -61,6 +62,15 @@ class Ledger:
             None if self._exact else target.unavailable,
         )
 
+    def _name(self, path: str) -> str:
+        """URLs that differ only in their secrets still get a name each."""
+        name = shown = without_secrets(path)
+        number = 1
+        while name in self._files or name in self._skipped or name in self._failed:
+            number += 1
+            name = f"{shown} ({number})"
+        return name
+
     def _close(self, file: "_OpenFile") -> None:
         total = file.total
         if file.omission or not total.inputs:
@@ -81,9 +91,11 @@ class Ledger:
 class _OpenFile:
     """The parts of one file so far."""
 
-    def __init__(self, file: File, shared_packer: Packer, own_packer: Packer) -> None:
-        self.path = storage.without_secrets(file.path)
-        self._unit = {"jsonl": "line", "pdf": "page"}.get(file.format, "row")
+    def __init__(
+        self, path: str, format: Format, shared_packer: Packer, own_packer: Packer
+    ) -> None:
+        self.path = path
+        self._unit = {"jsonl": "line", "pdf": "page"}.get(format, "row")
         self.shared_packer = shared_packer
         self.own_packer = own_packer
         self.omission: Omission | None = None

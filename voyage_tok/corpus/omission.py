@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from ..display import without_secrets
 from ..error import InvalidRequestError, VoyageError
+from ..text.inputs import UncountableTextError
 
 
 class NotTakenError(InvalidRequestError):
@@ -17,12 +19,14 @@ class Omission(NamedTuple):
 
 
 def omission(error: Exception) -> Omission:
+    if isinstance(error, UncountableTextError):
+        return Omission(error.cause, True)
     if isinstance(error, VoyageError):
         return Omission(str(error), not isinstance(error, NotTakenError))
     if isinstance(error, FileNotFoundError):
         return Omission("does not exist, or is a broken link. Check the path.", True)
     cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
-    return Omission(f"can't be read ({cause[:300]}).", True)
+    return Omission(f"can't be read ({without_secrets(cause)[:300]}).", True)
 
 
 def missing_extra(extra: str) -> InvalidRequestError:

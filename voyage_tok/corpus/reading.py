@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
 
+from ..display import without_secrets
 from ..error import InvalidRequestError
 from ..media.sources import measure
 from . import storage
@@ -45,7 +46,7 @@ class Reader:
 
     def _read_text(self, file: IO[bytes], part: Part, tick: Tick | None) -> Iterator[Content]:
         kind = part.file.format
-        gzipped = is_gzip(storage.without_secrets(part.location))
+        gzipped = is_gzip(without_secrets(part.location))
         blocks = text_blocks(byte_blocks(file, gzipped, None if part.span else tick), self.encoding)
         try:
             if part.span:

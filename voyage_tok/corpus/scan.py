@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import dataclass
 
 from ..billing.endpoints import Endpoints
@@ -82,9 +83,10 @@ def scan(plan: Plan, executor: Executor | None, progress: Progress | None) -> li
         if progress and size:
             progress(size, total)
 
-    for part, results in workers.run(plan.job, tasks, executor, advance):
-        for ledger, result in zip(plan.ledgers, results, strict=True):
-            ledger.add(part, result)
+    with closing(workers.run(plan.job, tasks, executor, advance)) as priced:
+        for part, results in priced:
+            for ledger, result in zip(plan.ledgers, results, strict=True):
+                ledger.add(part, result)
     return [ledger.report() for ledger in plan.ledgers]
 
 

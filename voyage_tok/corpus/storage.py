@@ -5,7 +5,7 @@ import re
 import stat
 import sys
 from collections.abc import Hashable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, Any, Literal, NamedTuple
 
 STDIN = "-"
@@ -15,8 +15,8 @@ _URL = re.compile(r"[a-z][a-z0-9+]+(://|::)")
 class Node(NamedTuple):
     kind: Literal["file", "folder", "special"]
     size: int
-    # The same for every route to one folder, so that link loops end.
-    identity: Hashable
+    # The same for every route to one local folder, so that link loops end.
+    identity: Hashable = None
 
 
 def is_url(path: str) -> bool:
@@ -28,23 +28,15 @@ def plain(path: str) -> str:
     return _resolve(path)[1] if path.startswith("file://") else path
 
 
-def without_secrets(path: str) -> str:
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", path) if is_url(path) else path
-
-
 def open_binary(path: str) -> AbstractContextManager[IO[bytes]]:
     if path == STDIN:
         return nullcontext(sys.stdin.buffer)
-    if not is_url(path):
-        return open(path, "rb")
-    filesystem, inner = _resolve(path)
-    file: IO[bytes] = filesystem.open(inner, "rb")
-    return file
+    return _open_remote(path) if is_url(path) else open(path, "rb")
 
 
 def describe(path: str) -> Node:
     if path == STDIN:
-        return Node("file", 0, STDIN)
+        return Node("file", 0)
     if is_url(path):
         filesystem, inner = _resolve(path)
         return _remote_node(filesystem.info(inner))
@@ -72,6 +64,14 @@ def join(folder: str, name: str) -> str:
     return f"{inner}{'' if inner.endswith('/') else '/'}{name}{chain}{outer}"
 
 
+@contextmanager
+def _open_remote(url: str) -> Iterator[IO[bytes]]:
+    # An archive's file system closes when it is dropped, so it is held while the file is open.
+    filesystem, inner = _resolve(url)
+    with filesystem.open(inner, "rb") as file:
+        yield file
+
+
 def _resolve(url: str) -> tuple[Any, str]:
     import fsspec
 
@@ -81,4 +81,4 @@ def _resolve(url: str) -> tuple[Any, str]:
 
 def _remote_node(info: dict[str, Any]) -> Node:
     kinds: dict[str, Any] = {"file": "file", "directory": "folder"}
-    return Node(kinds.get(info["type"], "special"), info.get("size") or 0, info["name"])
+    return Node(kinds.get(info["type"], "special"), info.get("size") or 0)

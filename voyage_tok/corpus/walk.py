@@ -4,6 +4,7 @@ import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..display import without_secrets
 from . import storage
 from .formats import Format, format_of
 from .omission import Omission, omission
@@ -59,7 +60,7 @@ class Walker:
                 if reason is None and node.kind == "folder":
                     stack += reversed(self._inside(visit))
                 elif reason is None:
-                    kind = self._format or format_of(storage.without_secrets(visit.path))
+                    kind = self._format or format_of(without_secrets(visit.path))
                     yield File(visit.path, node.size, kind, not visit.relative)
                 elif reason:
                     yield PassedOver(visit.path, Omission(reason))
@@ -103,8 +104,8 @@ class Walker:
 
     def _repeated(self, visit: _Visit, node: storage.Node) -> str | None:
         """Empty for the very same path, which is accounted for already."""
-        identity = node.identity
-        if node.kind == "file" and not storage.is_url(visit.path):
+        identity = node.identity or visit.path.rstrip("/")
+        if node.identity and node.kind == "file":
             identity = os.path.abspath(visit.path)
         if identity not in self._seen:
             self._seen[identity] = visit.path, ""
@@ -112,7 +113,7 @@ class Walker:
         first, reason = self._seen[identity]
         if first == visit.path:
             return ""
-        return reason or f"is the same as {storage.without_secrets(first)}, which is read once."
+        return reason or f"is the same as {without_secrets(first)}, which is read once."
 
 
 _HIDDEN = "is hidden. Name it, or pass --hidden, to count it."

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -30,7 +30,7 @@ class _StoppedError(BaseException):
 
 def run(
     job: Job, tasks: list[Task], executor: Executor | None, advance: Advance
-) -> Iterator[tuple[Part, list[Result]]]:
+) -> Generator[tuple[Part, list[Result]], None, None]:
     pricer = Pricer(job)
     stopped = threading.Event()
 
@@ -54,19 +54,24 @@ def run(
         if executor is None and _needs_processes(tasks):
             executor = stack.enter_context(_process_pool())
         threads = stack.enter_context(ThreadPoolExecutor(_cores()))
-        pending: deque[tuple[Task, Future[list[list[Result]]], bool]] = deque()
+        futures: deque[Future[list[list[Result]]] | None] = deque()
         stack.callback(stopped.set)
-        stack.callback(lambda: [future.cancel() for _, future, _ in pending])
+        stack.callback(lambda: [future.cancel() for future in futures if future])
         for task in tasks:
-            if executor and task[0].location != storage.STDIN:
-                pending.append((task, _submit(executor, job, task), False))
+            # Standard input is read on this thread, where Ctrl-C can interrupt the wait for it.
+            if task[0].location == storage.STDIN:
+                futures.append(None)
             else:
-                pending.append((task, threads.submit(here, task), True))
-        while pending:
-            task, future, ticked = pending[0]
-            yield from zip(task, _results(future, task, job), strict=True)
-            pending.popleft()
-            advance(0 if ticked else sum(part.size for part in task))
+                futures.append(
+                    _submit(executor, job, task) if executor else threads.submit(here, task)
+                )
+        for task in tasks:
+            future = futures[0]
+            results = _results(future, task, job) if future else here(task)
+            futures.popleft()
+            if future and executor:
+                advance(sum(part.size for part in task))
+            yield from zip(task, results, strict=True)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from .. import transfer
+from ..display import without_secrets
 from ..error import DownloadError, MediaError
 from .ranges import range_file
 
@@ -29,9 +30,8 @@ class Fetcher:
                 size = source.start(response)
                 yield range_file(source.fetch, size, _BLOCK), size
         except DownloadError as error:
-            # A signed URL's secrets stay out of the message.
-            shown = re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)[:200]
-            raise MediaError(f"can't be read: {shown} {error}.") from error
+            shown = without_secrets(f"{url[:2_000]} {error}")
+            raise MediaError(f"can't be read: {shown}.") from error
 
     def get(self, url: str, start: int, end: int) -> AbstractContextManager[transfer.HttpResponse]:
         headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}

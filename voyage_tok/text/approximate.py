@@ -1,7 +1,6 @@
 """A stand-in for a tokenizer that can't be had: UTF-8 bytes / 4."""
 
-from .inputs import surrogate_in
-from .tokenizer import UncountableTextError
+from .inputs import UncountableTextError, surrogate_in
 
 
 class Approximation:

@@ -5,9 +5,9 @@ from itertools import repeat
 from typing import Any
 
 from .encoding import Encoding
-from .inputs import not_text, text_slices
+from .inputs import UncountableTextError, not_text, text_slices
 from .loader import Loader, ModelName
-from .tokenizer import Tokenizer, UncountableTextError
+from .tokenizer import Tokenizer
 
 
 def count_slices(tokenizer: Tokenizer, texts: object) -> Iterator[list[int]]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..error import InvalidRequestError
-from .inputs import SLICE_CHARS, not_text, surrogate_in, whole_number
+from .inputs import SLICE_CHARS, UncountableTextError, not_text, surrogate_in, whole_number
 from .ruler import Ruler, furthest
-from .tokenizer import Counting, Tokenizer, UncountableTextError
+from .seams import even_blocks
+from .tokenizer import Counting, Tokenizer
 
 # A longer prefix of a word can take fewer tokens than a shorter one; look this far for one.
 _LOOKAHEAD = 32
@@ -23,6 +24,8 @@ def truncate(tokenizer: Tokenizer, text: str, max_tokens: int) -> str:
     size = 5 * budget + 8 * _LOOKAHEAD
     while True:
         window = text[:size]
+        if flaw := surrogate_in(window):
+            raise InvalidRequestError(f"The text {flaw}")
         ruler = Ruler(tokenizer, window, budget)
         count = partial(ruler.count, 0)
         end, used = ruler.last_seam_within(0, budget)
@@ -47,8 +50,8 @@ def split(tokenizer: Tokenizer, text: str, max_tokens: int, overlap: int) -> lis
     splitter = Splitter(tokenizer, budget, whole_number(overlap, "overlap", 0))
     try:
         return [piece for pieces, _ in splitter.split([text]) for piece in pieces]
-    except UncountableTextError:
-        raise InvalidRequestError(f"The text {surrogate_in(text)}") from None
+    except UncountableTextError as error:
+        raise InvalidRequestError(f"The text {surrogate_in(text) or error.cause}") from None
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Splitter:
     def split(self, blocks: Iterable[str]) -> Iterator[tuple[list[str], list[int]]]:
         """Pieces of the blocks' joined text, with their counts, a window at a time."""
         held, position, covered = "", 0, 0
-        for block, is_last in _even_blocks(blocks, max(SLICE_CHARS, 16 * self.budget)):
+        for block, is_last in even_blocks(blocks, max(SLICE_CHARS, 16 * self.budget)):
             text = held + block
             ruler = Ruler(self.tokenizer, text, self.budget, self.prefix)
             pieces, counts, start = [], [], 0
@@ -156,15 +159,3 @@ def _inside_character(text: str, at: int) -> bool:
         or "\u200d" in (char, text[at - 1])
         or "\U0001f3fb" <= char <= "\U0001f3ff"
     )
-
-
-def _even_blocks(blocks: Iterable[str], size: int) -> Iterator[tuple[str, bool]]:
-    """The same text in blocks of `size`, so that pieces don't depend on how it was read."""
-    held = ""
-    for block in blocks:
-        held += block
-        whole = (len(held) - 1) // size * size
-        for at in range(0, whole, size):
-            yield held[at : at + size], False
-        held = held[max(whole, 0) :]
-    yield held, True

@@ -10,6 +10,20 @@ SLICE_CHARS = 1_000_000
 _CHARS_PER_ITEM = 100
 
 
+class UncountableTextError(InvalidRequestError):
+    """Raised with a text's place in the slice, for the caller to say which input that is."""
+
+    def __init__(self, place: int, cause: str) -> None:
+        super().__init__(place, cause)
+        self.place, self.cause = place, cause
+
+    def __str__(self) -> str:
+        return f"The text {self.cause}"
+
+    def at(self, index: int) -> InvalidRequestError:
+        return InvalidRequestError(f"The text at index {index} {self.cause}")
+
+
 def iterate(items: object, name: str, expected: str) -> Iterable[Any]:
     """`items`, unless iterating it would yield something other than inputs."""
     if isinstance(items, list):

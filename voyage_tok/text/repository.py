@@ -1,13 +1,13 @@
 """Where a model's files are: a local folder, or the Hub behind its cache."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from ..display import without_secrets
 from ..error import DownloadError, TokenizerError
 from . import hub
 from .cache import CachedRepository
@@ -96,7 +96,7 @@ class HubRepository:
         raise self._error(filename, state, _explain(refusals))
 
     def _error(self, filename: str, state: str, cause: str) -> TokenizerError:
-        address = re.sub(r"//[^/]*@", "//", hub.endpoint())
+        address = without_secrets(hub.endpoint())
         return TokenizerError(
             f"{filename} of {self.model} {state}, and the Hub at {address} {cause} "
             + _OFFLINE_FIX.format(model=self.model)

@@ -1,6 +1,6 @@
 """Count any slice of one text cheaply, and find how far a budget of tokens reaches in it."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Callable
 from itertools import accumulate
 
@@ -21,8 +21,10 @@ class Ruler:
         self._prefix_tokens = self._count(self._prefix) if prefix else 0
         self._marks = [0]
         self._totals = [0]
+        # The last seam found, and the tokens before it: the next piece mostly starts there.
+        self._found = 0, 0
         if tokenizer.has_seams:
-            stretches = split_at_seams(text, min(max(budget * 2, 64), _FAR // 2))
+            stretches = split_at_seams(text, min(max(budget, 64), _FAR // 2))
             self._marks += accumulate(map(len, stretches))
             self._totals += accumulate(tokenizer.count(stretches))
 
@@ -44,29 +46,32 @@ class Ruler:
         first = bisect_right(marks, start)
         if first == len(marks) or marks[first] - start > _FAR:
             return start, 0
-        head = self._head(start, marks[first])
-        if head > budget:
-            return self._step(start, start, 0, marks[first], head, budget)
-        base = totals[first] - head
-        last = bisect_left(totals, base + budget + 1, first) - 1
+        if start == self._found[0] and not self._prefix:
+            base = self._found[1]
+        else:
+            base = totals[first] - self._head(start, marks[first])
+        last = bisect_right(totals, base + budget, first) - 1
         if last + 1 == len(marks):
             return marks[last], totals[last] - base
-        used, over = totals[last] - base, totals[last + 1] - base
-        return self._step(start, marks[last], used, marks[last + 1], over, budget)
+        low, used = (marks[last], totals[last] - base) if last >= first else (start, 0)
+        end, used = self._step(start, low, used, marks[last + 1], totals[last + 1] - base, budget)
+        self._found = end, base + used
+        return end, used
 
     def _step(
         self, start: int, low: int, used: int, high: int, over: int, budget: int
     ) -> tuple[int, int]:
         """Close in from a seam that fits (`low`) and one that doesn't (`high`)."""
-        text = self._text
+        text, count = self._text, self._count
         while used < budget:
             guess = low + (high - low) * (2 * (budget - used) + 1) // (2 * (over - used))
-            seam = last_seam(text, low, min(guess, high - 1)) or next_seam(
-                text, guess, min(high - 1, guess + _FAR)
-            )
+            seam = last_seam(text, low, guess) or next_seam(text, guess, min(high, guess + _FAR))
             if seam is None or seam >= high:
                 break
-            tokens = used + self._count(text[low:seam]) if low > start else self._head(start, seam)
+            if high - seam < seam - low:
+                tokens = over - count(text[seam:high])
+            else:
+                tokens = used + count(text[low:seam]) if low > start else self._head(start, seam)
             if tokens <= budget:
                 low, used = seam, tokens
             else:

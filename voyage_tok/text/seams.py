@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from ..error import InvalidRequestError
+from .inputs import UncountableTextError
 
 # Memory grows with the longest stretch that must be tokenized in one piece.
 MAX_SEAMLESS_CHARS = 16_000_000
@@ -59,7 +59,7 @@ def stretches(text: str, spacing: int) -> Iterator[str]:
     while len(text) - start > spacing:
         end = next_seam(text, start + spacing, start + MAX_SEAMLESS_CHARS) or len(text)
         if end - start > MAX_SEAMLESS_CHARS:
-            raise InvalidRequestError(_TOO_LONG)
+            raise UncountableTextError(0, _TOO_LONG)
         yield text[start:end]
         start = end
     yield text[start:]
@@ -74,5 +74,25 @@ def rejoined(blocks: Iterable[str], has_seams: bool) -> Iterator[str]:
             yield held + block[:seam]
         held = block[seam:] if seam else held + block
         if len(held) > MAX_SEAMLESS_CHARS:
-            raise InvalidRequestError(_TOO_LONG)
+            raise UncountableTextError(0, _TOO_LONG)
     yield held
+
+
+def even_blocks(blocks: Iterable[str], size: int) -> Iterator[tuple[str, bool]]:
+    """The same text in blocks of `size`, however it was read, and whether each is the last."""
+    held = ""
+    # Held back, so that a text without end is refused before any time is spent on it.
+    seamless: list[str] = []
+    for block in blocks:
+        held += block
+        whole = max(len(held) - 1, 0) // size * size
+        for at in range(0, whole, size):
+            seamless.append(held[at : at + size])
+            if has_seam(seamless[-1]):
+                yield from ((each, False) for each in seamless)
+                seamless = []
+            elif len(seamless) * size > MAX_SEAMLESS_CHARS:
+                raise UncountableTextError(0, _TOO_LONG)
+        held = held[whole:]
+    yield from ((each, False) for each in seamless)
+    yield held, True

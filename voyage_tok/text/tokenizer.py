@@ -5,29 +5,15 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import NoReturn, Protocol
 
-from ..error import InvalidRequestError, TokenizerError, VoyageError
+from ..error import TokenizerError, VoyageError
 from . import engines, pruning
 from .definition import Definition
 from .engines import Engine, RawEncoding
-from .inputs import SLICE_CHARS, surrogate_in
+from .inputs import SLICE_CHARS, UncountableTextError, surrogate_in
 from .seams import stretches
 
 # A longer text is counted in stretches of this size: on all cores, and in bounded memory.
 _STRETCH_CHARS = 32_000
-
-
-class UncountableTextError(InvalidRequestError):
-    """Raised with a text's place in the slice, for the caller to say which input that is."""
-
-    def __init__(self, place: int, cause: str) -> None:
-        super().__init__(place, cause)
-        self.place, self.cause = place, cause
-
-    def __str__(self) -> str:
-        return f"The text {self.cause}"
-
-    def at(self, index: int) -> InvalidRequestError:
-        return InvalidRequestError(f"The text at index {index} {self.cause}")
 
 
 class Counting(Protocol):
@@ -161,8 +147,8 @@ def _stretch_batches(texts: list[str], prefix: str) -> Iterator[tuple[list[int],
                 if size >= SLICE_CHARS:
                     yield places, batch
                     places, batch, size = [], [], 0
-        except InvalidRequestError as error:
-            raise UncountableTextError(place, str(error)) from None
+        except UncountableTextError as error:
+            raise UncountableTextError(place, error.cause) from None
     yield places, batch
 
 
