@@ -1,17 +1,21 @@
 """A model's configuration and template files, from a folder and from a Hub."""
 
+import itertools
+import json
+import subprocess
+import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import voyage_tok
 from voyage_tok.error import InvalidRequestError, TokenizerError
 
-from .samples import HELLO, PLAIN, SMOLLM2, TOOLS, added, small_tokenizer, write_model
+from .samples import HELLO, PLAIN, SMOLLM2, TOOLS, added, small_tokenizer, with_call, write_model
 
 NAMED = [{"name": name, "template": f"config {name}"} for name in ("default", "tool_use", "rag")]
 ECHO = "{{ messages[0].content }}"
@@ -113,6 +117,10 @@ PIECES = [
 TOKEN_SETS = {
     "plain": None,
     "overlapping": [added("<a>"), added("<a>b"), added(">b", normalized=True), added("<|im")],
+    "in the vocabulary": [
+        added("<|im_end|>"),
+        added("he", id=small_tokenizer()["model"]["vocab"]["he"]),
+    ],
     "spaced": [added("a b"), added("\n\n"), added("<|im_end|>")],
     "stripping": [added("<a>", lstrip=True), added("<|im_end|>", rstrip=True)],
 }
@@ -130,6 +138,40 @@ def test_remembered_stretches_never_change_the_ids(small_model, pipeline, tokens
         assert ids_of(chat, text) == vo.tokenize(text, folder)[0].ids
 
     check()
+
+
+@pytest.mark.parametrize("tokens", TOKEN_SETS)
+@pytest.mark.parametrize("pipeline", ["gpt2", "digits"])
+def test_a_tokenizers_first_prompt_gets_the_same_ids_as_later_ones(small_model, pipeline, tokens):
+    tokenizer = small_tokenizer(pipeline, TOKEN_SETS[tokens])
+    tokenizer["model"]["unk_token"] = None
+    # Like SmolLM2's, this vocabulary lacks a byte: here, the carriage return.
+    tokenizer["model"]["vocab"]["<unused>"] = tokenizer["model"]["vocab"].pop("č")
+    padding = itertools.count()
+
+    @settings(max_examples=25)
+    @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+    def check(text):
+        # Tokenizers are shared by content, so each example gets a file of its own.
+        content = json.dumps(tokenizer) + " " * next(padding)
+        chat = voyage_tok.Client().chat(small_model(None, content))
+        assert ids_of(chat, text) == ids_of(chat, text)
+
+    check()
+
+
+@pytest.mark.parametrize("local", [True, pytest.param(False, marks=pytest.mark.network)])
+def test_the_first_prompt_of_a_process_on_a_real_vocabulary(folder, local):
+    model = str(folder) if local else SMOLLM2
+    messages = [*with_call(), {"role": "user", "content": f"{json.__doc__} 語 🙂<tool_call>"}]
+    program = f"""
+import voyage_tok
+chat = voyage_tok.Client().chat({model!r})
+first, later = (chat.apply_chat_template({messages!a}) for _ in range(2))
+print(first == later)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("True\n", "")
 
 
 def test_ids_stay_right_when_more_is_seen_than_can_be_remembered(small_model):

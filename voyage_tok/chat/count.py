@@ -79,7 +79,7 @@ def count_request(encoder: Encoder, renderer: Renderer, messages: list[Message])
     messages, prompt = _complete_prompt(renderer, standardized(messages))
     names = tuple(renderer.tools.names) if renderer.tools else ()
     shares = functools.partial(break_down, encoder, renderer, messages, prompt)
-    if not encoder.has_counted:
+    if encoder.is_unused:
         # Only a process's first call gets the quick-starting engine, so that call does it all.
         with suppress(InvalidRequestError):
             breakdown = shares()

@@ -11,6 +11,7 @@ from ..text.inputs import text_slices
 from ..text.tokenizer import Tokenizer
 from .added_tokens import EDGE_FLAGS
 from .memo import Memo
+from .quickstart import has_gpt2_pattern, quick_ids
 
 # Cuts a text into stretches whose ids, put together, are the ids of the text.
 Cutter = Callable[[str], list[str]]
@@ -26,7 +27,7 @@ _cut_words: Cutter = re.compile(r"[ \n]*+[^ \n]*+(?:(?<![!-~])[ \n]++[^ \n]*+)*+
 
 class Encoder:
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self.has_counted = False
+        self.is_unused = True
         self._tokenizer = tokenizer
         self._remembering: Encode | None = None
         # The other engines tokenize a stretch about as fast as it can be looked up.
@@ -35,15 +36,20 @@ class Encoder:
                 self._remembering = _Stretches(cut, self._remembering or self._afresh).encode
 
     def encode(self, texts: list[str]) -> list[list[int]]:
+        if self.is_unused:
+            self.is_unused = False
+            if (ids := quick_ids(self._tokenizer.definition, texts)) is not None:
+                return ids
         if self._remembering:
             return list(map(self._remembering, texts))
         runs = (self._tokenizer.encode(run, False) for _, run in text_slices(texts))
         return [encoding.ids for run in runs for encoding in run]
 
     def count(self, texts: list[str]) -> list[int]:
-        self.has_counted = True
-        if self._remembering:
+        if not self._tokenizer.definition.is_qwen:
             return list(map(len, self.encode(texts)))
+        # For this pipeline the tokenizer has a quick start of its own, which needs no ids.
+        self.is_unused = False
         return self._tokenizer.count(texts)
 
     def _afresh(self, text: str) -> list[int]:
@@ -72,7 +78,9 @@ def _exact_cutters(definition: Definition) -> list[Cutter]:
     tokens = definition.added_tokens
     if any(token.get(flag) for token in tokens for flag in EDGE_FLAGS):
         return []
-    if _is_gpt2(definition) and not any(re.search(r"\s", token["content"]) for token in tokens):
+    if has_gpt2_pattern(definition) and not any(
+        re.search(r"\s", token["content"]) for token in tokens
+    ):
         return [_cut_lines, _cut_words]
     # A tokenizer first splits at these, and then treats each stretch on its own.
     literal = [token["content"] for token in tokens if not token.get("normalized")]
@@ -89,10 +97,3 @@ def _token_cutter(tokens: list[str]) -> Cutter:
         return [parts[0], *map(add, parts[1::2], parts[2::2])]
 
     return cut
-
-
-def _is_gpt2(definition: Definition) -> bool:
-    match definition.steps("normalizer"), definition.steps("pre_tokenizer"):
-        case [], [*earlier, {"type": "ByteLevel", "add_prefix_space": False} as last]:
-            return last.get("use_regex", True) and all(s["type"] == "Digits" for s in earlier)
-    return False

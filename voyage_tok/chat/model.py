@@ -87,15 +87,10 @@ class ChatModel:
         """
         if messages is None:
             messages = variables.pop("conversation", None)
-        renderer = self._renderer(
-            tools,
-            documents,
-            chat_template,
-            add_generation_prompt,
-            continue_final_message,
-            variables,
-            tokenize,
-        )
+        if tokenize:
+            self._refuse_sanitizing(variables)
+        ending = add_generation_prompt, continue_final_message
+        renderer = self._renderer(tools, documents, chat_template, ending, variables)
         render = renderer.tokenizable_prompt if tokenize else renderer.prompt
         batched = is_batch(messages)
         prompts = _render_each(render, messages) if batched else [render(read_messages(messages))]
@@ -131,15 +126,9 @@ class ChatModel:
             raise InvalidRequestError(
                 "messages is a list of conversations. Call count() once for each."
             )
-        renderer = self._renderer(
-            tools,
-            documents,
-            chat_template,
-            add_generation_prompt,
-            continue_final_message,
-            variables,
-            True,
-        )
+        self._refuse_sanitizing(variables)
+        ending = add_generation_prompt, continue_final_message
+        renderer = self._renderer(tools, documents, chat_template, ending, variables)
         return count_request(self._encoder, renderer, read_messages(messages))
 
     def parse_response(
@@ -170,24 +159,25 @@ class ChatModel:
         """The text of a sequence of token ids, or a list of texts for a list of sequences."""
         return decoding.decode(self._tokenizer, self._settings, ids, bool(skip_special_tokens))
 
+    def _refuse_sanitizing(self, variables: dict[str, Any]) -> None:
+        name = "sanitize_control_tokens"
+        if self._settings.get(name) and variables.get(name) is None:
+            raise _unsupported(name, f"{self.name} turns on")
+
     def _renderer(
         self,
         tools: Tools | None,
         documents: Documents | None,
         chat_template: str | None,
-        add_generation_prompt: bool,
-        continue_final_message: bool | str,
+        ending: tuple[bool, bool | str],
         variables: dict[str, Any],
-        tokenize: bool,
     ) -> Renderer:
+        add_generation_prompt, continue_final_message = ending
         if continue_final_message and add_generation_prompt:
             raise InvalidRequestError(
                 "continue_final_message carries on the last message, and add_generation_prompt "
                 "starts a new one. Pass only one of them."
             )
-        sanitize = "sanitize_control_tokens"
-        if tokenize and self._settings.get(sanitize) and variables.get(sanitize) is None:
-            raise _unsupported(sanitize, f"{self.name} turns on")
         scope = self._special_tokens | {
             "documents": read_documents(documents),
             "add_generation_prompt": bool(add_generation_prompt),
