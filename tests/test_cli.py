@@ -5,6 +5,7 @@ import json
 import re
 import signal
 import subprocess
+import time
 from decimal import Decimal
 from html.parser import HTMLParser
 
@@ -162,6 +163,7 @@ def test_ctrl_c_ends_it_quietly(tmp_path, command):
         # More than a pipe holds, so the command is at work when this returns, and then waits.
         process.stdin.write(b"word " * 600_000)
         process.stdin.flush()
+        time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         assert (process.wait(20), process.stderr.read()) == (130, b"")
     assert list(tmp_path.iterdir()) == []

@@ -57,10 +57,10 @@ class Bill:
     def tally(self, start: int = 0, end: int | None = None) -> Tally:
         return Tally._make([sum(column[start:end]) if column else 0 for column in self._columns()])
 
-    def accepted(self) -> tuple[Sequence[int], "Bill"]:
+    def accepted(self, start: int = 0, end: int | None = None) -> tuple[Sequence[int], "Bill"]:
         """The places of the inputs that the API takes, and their bill."""
-        places: Sequence[int] = range(len(self.text_tokens))
-        if not self.refusals:
+        places: Sequence[int] = range(len(self.text_tokens))[start:end]
+        if not self.refusals and len(places) == len(self.text_tokens):
             return places, self
         refused = {refusal.place for refusal in self.refusals}
         places = [place for place in places if place not in refused]

@@ -1,5 +1,6 @@
 """Fill requests in order, each as far as the limits allow."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
@@ -16,37 +17,57 @@ class Packer:
     ) -> None:
         self.max_tokens = min(model.request_tokens, max_tokens or model.request_tokens)
         self.max_inputs = min(model.request_inputs, max_inputs or model.request_inputs)
-        self._max_chunks = model.request_chunks
+        self._max_chunks = model.request_chunks or sys.maxsize
         self.requests = 0
-        self._inputs = self._tokens = self._chunks = self._transport = 0
+        self._start_request()
 
     def add(self, demand: Demand) -> list[int]:
         """The places in this run at which the open request closes and a new one starts."""
+        if not demand.transports and self._take_all(demand):
+            return []
         tokens = [0, *accumulate(demand.tokens)]
         chunks = [0, *accumulate(demand.chunks)]
         starts = []
         at, size = 0, len(demand.tokens)
         while at < size:
-            end = min(
-                at + self.max_inputs - self._inputs,
-                _reach(tokens, at, self.max_tokens - self._tokens),
-            )
-            if demand.chunks and self._max_chunks:
-                end = min(end, _reach(chunks, at, self._max_chunks - self._chunks))
+            end = min(size, at + self._inputs_left, _reach(tokens, at, self._tokens_left))
+            if demand.chunks:
+                end = min(end, _reach(chunks, at, self._chunks_left))
             if demand.transports:
                 end = self._same_transport(demand.transports, at, end)
-            if not self._inputs:
-                self.requests += 1
+            if self._inputs_left == self.max_inputs:
                 end = max(end, at + 1)
+            self._take(end - at, tokens[end] - tokens[at], sum(demand.chunks[at:end]))
             if end < size:
                 starts.append(end)
-                self._inputs = self._tokens = self._chunks = self._transport = 0
-            else:
-                self._inputs += end - at
-                self._tokens += tokens[end] - tokens[at]
-                self._chunks += chunks[end] - chunks[at] if demand.chunks else 0
+                self._start_request()
             at = end
         return starts
+
+    def _take_all(self, demand: Demand) -> bool:
+        """Most runs are one small file, for which a search would be most of the work."""
+        inputs, tokens, chunks = len(demand.tokens), sum(demand.tokens), sum(demand.chunks)
+        fits = (
+            inputs <= self._inputs_left
+            and tokens <= self._tokens_left
+            and chunks <= self._chunks_left
+        )
+        if fits:
+            self._take(inputs, tokens, chunks)
+        return fits
+
+    def _take(self, inputs: int, tokens: int, chunks: int) -> None:
+        if inputs and self._inputs_left == self.max_inputs:
+            self.requests += 1
+        self._inputs_left -= inputs
+        self._tokens_left -= tokens
+        self._chunks_left -= chunks
+
+    def _start_request(self) -> None:
+        self._inputs_left = self.max_inputs
+        self._tokens_left = self.max_tokens
+        self._chunks_left = self._max_chunks
+        self._transport = 0
 
     def _same_transport(self, transports: Sequence[int], start: int, end: int) -> int:
         """One request's media are all URLs or all inline."""

@@ -1,7 +1,7 @@
 """Ids for a process's first prompt, without the wait for a whole tokenizer to compile."""
 
 from ..text import pruning
-from ..text.definition import _BPE_OPTIONS, Definition
+from ..text.definition import BPE_OPTIONS, Definition
 from ..text.tokenizer import Tokenizer
 
 
@@ -33,6 +33,6 @@ def _is_plain_gpt2(definition: Definition) -> bool:
     return (
         has_gpt2_pattern(definition)
         and definition.model_part("type") == "BPE"
-        and not any(map(definition.model_part, (*_BPE_OPTIONS, "unk_token")))
+        and not any(map(definition.model_part, (*BPE_OPTIONS, "unk_token")))
         and all(step["type"] == "ByteLevel" for step in definition.steps("post_processor"))
     )

@@ -8,8 +8,10 @@ from ..error import InvalidRequestError
 from .omission import NotTakenError
 
 SAMPLE_ROWS = 1_000
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NOT_WORDS = re.compile(
-    r"[\W\d_]*(\d[TE][\W\d]+Z?)?|true|false|yes|no|null|none|nan|n/?a", re.IGNORECASE
+    rf"[\W\d_]*(\d[TE][\W\d]+Z?|{_MONTH}\W+\d[\W\d]*)?|true|false|yes|no|null|none|nan|n/?a",
+    re.IGNORECASE,
 )
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z]I[dD]")
 _COLUMNS_SHOWN = 30
@@ -43,16 +45,27 @@ def find_columns(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
 
 def only_text_column(names: Sequence[str], samples: Mapping[int, Iterable[Any]]) -> int:
     """The place of the one column, among those sampled, that holds text."""
-    texts = [place for place, values in samples.items() if any(map(is_words, values))]
+    shares = {place: _share_of_words(values) for place, values in samples.items()}
+    # A stray "#N/A" or "tbd" doesn't make a column of numbers a rival.
+    texts = [place for place, share in shares.items() if share >= min(0.3, max(shares.values()))]
+    texts = [place for place in texts if shares[place]]
     texts = [place for place in texts if not _ID_NAME.fullmatch(names[place].strip())] or texts
     if not texts:
-        raise NotTakenError(f"has no text column (it has {listing(names)}). See --field.")
+        raise NotTakenError(
+            f"has no text column: {listing(names)} hold numbers, dates or nothing. "
+            "To count one anyway, name it with --field (field=)."
+        )
     if len(texts) > 1:
         raise InvalidRequestError(
             f"has more than one text column: {listing([names[place] for place in texts])}. "
             f"Choose with --field (field=) among its columns: {listing(names)}."
         )
     return texts[0]
+
+
+def _share_of_words(values: Iterable[Any]) -> float:
+    filled = [value for value in values if value is not None and value != ""]
+    return sum(map(is_words, filled)) / len(filled) if filled else 0
 
 
 def listing(names: Sequence[str]) -> str:

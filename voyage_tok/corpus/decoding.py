@@ -1,6 +1,7 @@
 """A file's text, a block at a time, within limits."""
 
 import codecs
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
@@ -24,6 +25,7 @@ class BinaryFileError(NotTakenError):
         return "is binary, not text. If it is UTF-16 text, pass --encoding utf-16-le (encoding=)."
 
 
+@functools.cache
 def find_encoding(label: str) -> webencodings.Encoding:
     try:
         b"a".decode(label, "ignore")
@@ -70,7 +72,7 @@ def text_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iter
     at_start = not offset
     try:
         for text in webencodings.iter_decode(counted(), find_encoding(encoding), "strict")[0]:
-            if at_start and "\0" in text[:_BINARY_PROBE]:
+            if at_start and _is_binary(text[:_BINARY_PROBE]):
                 raise BinaryFileError
             at_start = False
             yield text
@@ -81,6 +83,11 @@ def text_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iter
             f"is not valid {error.encoding} at byte {end - len(error.object) + error.start:,}. "
             "Name its encoding with --encoding (encoding=), such as latin-1 or cp1252."
         ) from None
+
+
+def _is_binary(head: str) -> bool:
+    """Exports leave a stray NUL in text; binary data and unmarked UTF-16 are full of them."""
+    return "\0" in head and head.count("\0") > 1 + len(head) // 20
 
 
 def whole_lines(blocks: Iterable[str]) -> Iterator[str]:

@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from ..display import without_secrets
+from .storage import is_url
+
 Format = Literal[
     "text", "unknown", "csv", "tsv", "json", "jsonl", "parquet", "pdf", "image", "video", "other"
 ]
@@ -27,11 +30,16 @@ READABLE_FORMATS = [kind for kind in _EXTENSIONS if kind != "other"]
 
 
 def is_gzip(path: str) -> bool:
-    return path[-3:].lower() == ".gz"
+    return _name(path).endswith(".gz")
 
 
 def format_of(path: str) -> Format:
-    name = path[:-3] if is_gzip(path) else path
-    _, dot, extension = name.rpartition(".")
-    kind = _FORMATS.get(extension.lower(), "unknown") if dot else "unknown"
-    return "other" if is_gzip(path) and kind not in TEXT_FORMATS else kind
+    name = _name(path)
+    _, dot, extension = name.removesuffix(".gz").rpartition(".")
+    kind = _FORMATS.get(extension, "unknown") if dot else "unknown"
+    return "other" if name.endswith(".gz") and kind not in TEXT_FORMATS else kind
+
+
+def _name(path: str) -> str:
+    """Without a URL's query, or the archive that it is chained to."""
+    return (without_secrets(path).partition("::")[0] if is_url(path) else path).lower()

@@ -27,7 +27,7 @@ class Job:
     overlap: int
     truncate: bool
     allow_approximate: bool
-    # Whether more than one text will be counted, so that the whole engine is worth loading at once.
+    # Whether there is so much text that the whole engine is worth loading at once.
     many_texts: bool
     # Tells runs apart, for workers' caches and for schedulers that reuse equal tasks' results.
     run: bytes = field(default_factory=lambda: os.urandom(16))

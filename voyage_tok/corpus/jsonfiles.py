@@ -14,7 +14,8 @@ from .records import Key, Unreadable, choose_keys, extract
 
 MAX_JSON_CHARS = 256_000_000
 _RUN = 5_000
-_OPENS_RECORDS = re.compile(r"\s*\[\s*\{")
+# Records below a comment are a fault to report, not text to count.
+_OPENS_RECORDS = re.compile(r"(\s*+(//|#|```).*+)*+\s*+\[\s*\{")
 _OPENS_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 
 
@@ -100,10 +101,11 @@ def _sample(runs: Iterator[_Run], fields: Sequence[str]) -> tuple[list[_Run], li
             break
     if not sample:
         return head, []
-    if all(isinstance(record, Unreadable) for record in sample):
+    if not any(isinstance(record, dict | str) for record in sample):
+        cause = getattr(sample[0], "cause", "is not a record.")
         raise InvalidRequestError(
-            f"is not JSON Lines: line {head[0][1][0]} {sample[0].cause} If the file is one JSON "
-            "document, pass --format json."
+            f"is not JSON Lines: line {head[0][1][0]} {cause} If the file is one JSON document, "
+            "pass --format json."
         )
     return head, choose_keys(sample[:SAMPLE_ROWS], fields)
 

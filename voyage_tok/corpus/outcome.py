@@ -32,6 +32,7 @@ class Inputs:
     inputs: Sequence[Any]
     bill: Bill
     sources: Sequence[int]
+    exact: bool = True
     rows: Sequence[int] = ()
     fields: Sequence[str] = ()
 
@@ -65,21 +66,27 @@ class Outcome:
     flaws: list[Flaw] = field(default_factory=list)
     unlisted: dict[str, int] = field(default_factory=dict)
 
-    def add(self, priced: Inputs, edges: Sequence[int]) -> None:
+    def add(self, priced: Inputs, edges: Sequence[int], start: int, end: int) -> None:
+        """Add the inputs in this range of places."""
         bill = priced.bill
-        self.tally = self.tally.plus(bill.tally())
-        demand = bill.accepted()[1].demand
-        self.tokens.extend(demand.tokens)
-        self.chunks.extend(demand.chunks)
-        whole: Iterable[int] = bill.demand.tokens
-        if bill.truncated_tokens:
-            whole = map(add, whole, bill.truncated_tokens)
-        for number in map(partial(bisect_left, edges), whole):
-            self.lengths[number] = self.lengths.get(number, 0) + 1
+        self.tally = self.tally.plus(bill.tally(start, end))
+        self.exact &= priced.exact
         self.fields.update(priced.fields)
-        for place, rule, cause, _ in sorted(bill.refusals, key=lambda refusal: refusal.place):
-            self._note(Flaw(self.inputs + place, priced.origin(place), rule, cause))
-        self.inputs += len(bill.text_tokens)
+        tokens, chunks = bill.demand.tokens[start:end], bill.demand.chunks[start:end]
+        whole: Iterable[int] = tokens
+        if bill.truncated_tokens:
+            whole = map(add, tokens, bill.truncated_tokens[start:end])
+        for length in whole:
+            number = bisect_left(edges, length)
+            self.lengths[number] = self.lengths.get(number, 0) + 1
+        if refusals := [each for each in bill.refusals if start <= each.place < end]:
+            for place, rule, cause, _ in sorted(refusals, key=lambda refusal: refusal.place):
+                self._note(Flaw(self.inputs + place - start, priced.origin(place), rule, cause))
+            accepted = bill.accepted(start, end)[1].demand
+            tokens, chunks = accepted.tokens, accepted.chunks
+        self.tokens.extend(tokens)
+        self.chunks.extend(chunks)
+        self.inputs += end - start
 
     def follow_with(self, later: "Outcome") -> None:
         """Add the next part of the same file, whose rows were numbered from 1. Not its demand."""

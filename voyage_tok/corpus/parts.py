@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from . import storage
+from .decoding import BLOCK_BYTES
 from .formats import is_gzip
 from .parquet import row_group_sizes
 from .walk import File
@@ -26,6 +27,10 @@ class Part(NamedTuple):
     span: range | None
     size: int
     is_last: bool = True
+
+    @property
+    def is_short_document(self) -> bool:
+        return self.file.format in ("text", "unknown") and 0 < self.size < BLOCK_BYTES
 
     @property
     def weight(self) -> int:

@@ -1,7 +1,9 @@
 """Price parts of files for every model of a job, reading and tokenizing each once."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise, tee, zip_longest
+from operator import itemgetter
 
 from ..billing.contextualized import ContextualizedRules
 from ..billing.endpoints import Endpoints
@@ -9,8 +11,8 @@ from ..billing.multimodal import MultimodalRules
 from ..error import InvalidRequestError, TokenizerError
 from ..text.tokenizer import Tokenizer
 from .chunking import Chunker, Chunks
-from .content import Content, Lines, LongText, Media, Texts
-from .decoding import Tick
+from .content import Lines, LongText, Media, Texts
+from .decoding import BLOCK_BYTES, Tick
 from .job import Job
 from .omission import Omission, omission
 from .outcome import Inputs, Outcome, Result, length_edges
@@ -42,8 +44,23 @@ class Pricer:
             self._chunkers[number] = Chunker(rules, job.chunk_tokens, job.overlap, job.truncate)
         return self._chunkers[number]
 
+    def price_all(self, parts: list[Part], tick: Tick) -> list[list[Result]]:
+        """For each part, a result for each model. `tick` hears of every byte once."""
+        results = []
+        for run in _runs(parts):
+            left = sum(part.size for part in run)
+
+            def counted(size: int) -> None:
+                nonlocal left
+                left -= size
+                tick(size)
+
+            results += self._price_together(run) if run[1:] else [self.price(run[0], counted)]
+            tick(max(left, 0))
+        return results
+
     def price(self, part: Part, tick: Tick | None = None, sink: Sink | None = None) -> list[Result]:
-        """A result for each model. `sink` gets the inputs themselves."""
+        """`sink` gets the inputs themselves."""
         kind = part.file.format
         results: list[Result] = []
         readings: dict[bool, dict[int, Outcome]] = {}
@@ -60,8 +77,15 @@ class Pricer:
         for as_images, outcomes in readings.items():
             try:
                 for content in self._job.reader.read(part, as_images, tick):
-                    for number, priced in self._price(content, outcomes, results):
-                        outcomes[number].add(priced, self._edges[number])
+                    if isinstance(content, Lines):
+                        for outcome in outcomes.values():
+                            outcome.lines = content.count
+                        continue
+                    for number, priced in self._price(content, outcomes):
+                        if isinstance(priced, Omission):
+                            results[number] = priced
+                            continue
+                        outcomes[number].add(priced, self._edges[number], 0, len(priced.inputs))
                         if sink:
                             sink(priced)
             except TokenizerError:
@@ -71,48 +95,65 @@ class Pricer:
                     results[number] = omission(error)
         return results
 
+    def _price_together(self, parts: list[Part]) -> list[list[Result]]:
+        """Short documents in one call of the engine, which then uses every core."""
+        texts = [self._job.reader.short_text(part) for part in parts]
+        numbers = range(len(self._rules))
+        results: list[list[Result]] = [[] for text in texts if text]
+        for _, priced in sorted(
+            self._price(Texts([*filter(None, texts)]), numbers), key=itemgetter(0)
+        ):
+            start = 0
+            for source, each in enumerate(results):
+                if isinstance(priced, Omission):
+                    each.append(priced)
+                    continue
+                end = bisect_right(priced.sources, source, start)
+                each.append(outcome := Outcome())
+                outcome.add(priced, self._edges[len(each) - 1], start, end)
+                start = end
+        counted = iter(results)
+        return [
+            next(counted) if text else self.price(part)
+            for part, text in zip(parts, texts, strict=True)
+        ]
+
     def _price(
-        self, content: Content, outcomes: dict[int, Outcome], results: list[Result]
-    ) -> Iterator[tuple[int, Inputs]]:
-        if isinstance(content, Lines):
-            for outcome in outcomes.values():
-                outcome.lines = content.count
-        elif isinstance(content, Media):
-            for number in outcomes:
+        self, content: Texts | LongText | Media, numbers: Iterable[int]
+    ) -> Iterator[tuple[int, Inputs | Omission]]:
+        if isinstance(content, Media):
+            places = range(len(content.media))
+            for number in numbers:
                 rules = self._rules[number]
                 assert isinstance(rules, MultimodalRules)
-                bill = rules.bill_media(content.media)
-                yield number, Inputs(content.media, bill, range(len(content.media)), content.rows)
+                yield (
+                    number,
+                    Inputs(
+                        content.media, rules.bill_media(content.media), places, rows=content.rows
+                    ),
+                )
         elif isinstance(content, LongText) or content.texts:
-            groups = self._groups(outcomes, results)
-            for numbers, chunks in _chunked(content, groups):
-                for number in numbers:
+            groups: dict[object, tuple[Chunker, list[int]]] = {}
+            for number in numbers:
+                try:
+                    chunker = self.chunker(number)
+                except InvalidRequestError as error:
+                    yield number, omission(error)
+                else:
+                    tokenizer = self._rules[number].tokenizer
+                    if self._job.many_texts and isinstance(tokenizer, Tokenizer):
+                        tokenizer.compile()
+                    groups.setdefault(chunker.key, (chunker, []))[1].append(number)
+            for sharing, chunks in _chunked(content, list(groups.values())):
+                for number in sharing:
                     yield number, self._bill(number, chunks, content)
-
-    def _groups(
-        self, outcomes: dict[int, Outcome], results: list[Result]
-    ) -> list[tuple[Chunker, list[int]]]:
-        """The models that get the same chunks, with the chunker that makes them."""
-        groups: dict[object, tuple[Chunker, list[int]]] = {}
-        for number, outcome in outcomes.items():
-            try:
-                chunker = self.chunker(number)
-            except InvalidRequestError as error:
-                results[number] = omission(error)
-                continue
-            tokenizer = self._rules[number].tokenizer
-            if self._job.many_texts and isinstance(tokenizer, Tokenizer):
-                tokenizer.compile()
-            outcome.exact = tokenizer.exact
-            groups.setdefault(chunker.key, (chunker, []))[1].append(number)
-        return list(groups.values())
 
     def _bill(self, number: int, chunks: Chunks, content: Texts | LongText) -> Inputs:
         rules = self._rules[number]
         where = (content.rows, content.fields) if isinstance(content, Texts) else ()
         if not isinstance(rules, ContextualizedRules):
             bill = rules.bill_counts(chunks.counts, chunks.refusals)
-            return Inputs(chunks.texts, bill, chunks.sources, *where)
+            return Inputs(chunks.texts, bill, chunks.sources, rules.exact, *where)
         spans = _documents(chunks, rules)
         places = {start: place for place, (start, _) in enumerate(spans)}
         bill = rules.bill_documents(
@@ -121,7 +162,22 @@ class Pricer:
             [refusal._replace(place=places[refusal.place]) for refusal in chunks.refusals],
         )
         documents = [chunks.texts[start:end] for start, end in spans]
-        return Inputs(documents, bill, [chunks.sources[start] for start in places], *where)
+        sources = [chunks.sources[start] for start in places]
+        return Inputs(documents, bill, sources, rules.exact, *where)
+
+
+def _runs(parts: list[Part]) -> Iterator[list[Part]]:
+    """Neighbouring short documents together, and every other part alone."""
+    run: list[Part] = []
+    size = 0
+    for part in parts:
+        if run and not (size < BLOCK_BYTES and part.is_short_document and run[0].is_short_document):
+            yield run
+            run, size = [], 0
+        run.append(part)
+        size += part.size
+    if run:
+        yield run
 
 
 def _chunked(
@@ -171,4 +227,4 @@ def price_task(job: Job, parts: list[Part]) -> list[list[Result]]:
     if pricer is None:
         _latest.clear()
         pricer = _latest[job.run] = Pricer(job)
-    return [pricer.price(part) for part in parts]
+    return pricer.price_all(parts, lambda size: None)

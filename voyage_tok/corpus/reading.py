@@ -2,11 +2,11 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import IO
 
-from ..display import without_secrets
 from ..error import InvalidRequestError
 from ..media.sources import measure
 from . import storage
@@ -18,6 +18,7 @@ from .jsonfiles import keys_of_lines, read_json, read_lines
 from .parquet import read_parquet
 from .parts import Part
 from .pdf import pdf_pages, pdf_text
+from .records import Key
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Reader:
     fields: tuple[str, ...]
     encoding: str
     pdf_dpi: int
+    # The keys chosen for each file that is read in parts.
+    _keys: dict[str, list[Key]] = field(default_factory=dict)
 
     def read(self, part: Part, as_images: bool, tick: Tick | None) -> Iterator[Content]:
         """`as_images` chooses a PDF's pages over its text."""
@@ -44,16 +47,26 @@ class Reader:
                 file.seek(0)
                 yield Media([measure(file, size, "video" if kind == "video" else None)])
 
+    def short_text(self, part: Part) -> str | None:
+        """None for a file that `read` should take: it will say what is wrong."""
+        with suppress(Exception), storage.open_binary(part.location) as file:
+            data = file.read(part.size + 1)
+            if len(data) == part.size and not is_gzip(part.location):
+                return "".join(text_blocks([data], self.encoding))
+        return None
+
     def _read_text(self, file: IO[bytes], part: Part, tick: Tick | None) -> Iterator[Content]:
         kind = part.file.format
-        gzipped = is_gzip(without_secrets(part.location))
-        blocks = text_blocks(byte_blocks(file, gzipped, None if part.span else tick), self.encoding)
+        gzipped = is_gzip(part.location)
+        data = byte_blocks(file, gzipped, None if part.span else tick)
+        blocks = text_blocks(data, self.encoding)
         try:
             if part.span:
-                keys = keys_of_lines(blocks, self.fields)
+                keys = self._keys.get(part.location) or keys_of_lines(blocks, self.fields)
+                self._keys[part.location] = keys
                 start = _line_start(file, part.span)
                 own = text_blocks(_lines_up_to(file, part.span.stop), self.encoding, start)
-                yield from read_lines(own, self.fields, keys)
+                yield from read_lines(own, self.fields, keys or None)
             elif kind == "jsonl":
                 yield from read_lines(blocks, self.fields)
             elif kind in ("csv", "tsv"):

@@ -12,6 +12,7 @@ from ..billing.rules import Options
 from ..catalog import InputType, Model
 from ..error import InvalidRequestError, TokenizerError
 from ..text.inputs import iterate, whole_number
+from ..text.pruning import MAX_CHARS
 from . import parts, workers
 from .decoding import find_encoding
 from .formats import READABLE_FORMATS, TEXT_FORMATS, Format
@@ -109,7 +110,7 @@ def plan(
         settings.overlap,
         settings.truncate,
         settings.allow_approximate,
-        many_texts=len(files) > 1,
+        many_texts=sum(file.size for file in files if file.format in TEXT_FORMATS) > MAX_CHARS,
     )
     pricer = Pricer(job)
     ledgers = [Ledger(target) for target in job.targets]

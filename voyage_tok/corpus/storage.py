@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, Any, Literal, NamedTuple
 
 STDIN = "-"
+# Stating one saves a system call for each file.
+_BUFFER_BYTES = 8_192
 _URL = re.compile(r"[a-z][a-z0-9+]+(://|::)")
 
 
@@ -20,7 +22,7 @@ class Node(NamedTuple):
 
 
 def is_url(path: str) -> bool:
-    return _URL.match(path) is not None and "://" in path
+    return "://" in path and _URL.match(path) is not None
 
 
 def plain(path: str) -> str:
@@ -31,7 +33,7 @@ def plain(path: str) -> str:
 def open_binary(path: str) -> AbstractContextManager[IO[bytes]]:
     if path == STDIN:
         return nullcontext(sys.stdin.buffer)
-    return _open_remote(path) if is_url(path) else open(path, "rb")
+    return _open_remote(path) if is_url(path) else open(path, "rb", buffering=_BUFFER_BYTES)
 
 
 def describe(path: str) -> Node:

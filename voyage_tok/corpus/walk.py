@@ -60,7 +60,7 @@ class Walker:
                 if reason is None and node.kind == "folder":
                     stack += reversed(self._inside(visit))
                 elif reason is None:
-                    kind = self._format or format_of(without_secrets(visit.path))
+                    kind = self._format or format_of(visit.path)
                     yield File(visit.path, node.size, kind, not visit.relative)
                 elif reason:
                     yield PassedOver(visit.path, Omission(reason))

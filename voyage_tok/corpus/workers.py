@@ -6,10 +6,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from ..error import InvalidRequestError, VoyageError
 from ..text.engines import use_one_thread
 from . import storage
+from .formats import TEXT_FORMATS
 from .job import Job
 from .omission import Omission, missing_extra
 from .outcome import Result
@@ -22,6 +24,9 @@ Task = list[Part]
 # Rough seconds for a byte of a task's weight, and for a worker process to start and load.
 _PYTHON_SECONDS, _ENGINE_SECONDS, _PDF_SECONDS = 2e-9, 8e-9, 8e-9
 _PROCESS_START_SECONDS = 1.0
+_SHARING_OVERHEAD = 1.5
+# Threads, since these mostly wait, and memory:// is this process's own.
+_REMOTE_READERS = 8
 
 
 class _StoppedError(BaseException):
@@ -34,37 +39,30 @@ def run(
     pricer = Pricer(job)
     stopped = threading.Event()
 
-    def here(task: Task) -> list[list[Result]]:
-        results = []
-        for part in task:
-            left = part.size
+    def tick(size: int) -> None:
+        if stopped.is_set():
+            raise _StoppedError
+        advance(size)
 
-            def tick(size: int) -> None:
-                nonlocal left
-                if stopped.is_set():
-                    raise _StoppedError
-                left -= size
-                advance(size)
-
-            results.append(pricer.price(part, tick))
-            tick(max(left, 0))
-        return results
-
+    here = partial(pricer.price_all, tick=tick)
     with ExitStack() as stack:
-        if executor is None and _needs_processes(tasks):
+        remote = any(storage.is_url(part.location) for task in tasks for part in task)
+        threads = None
+        if executor is None and remote:
+            threads = stack.enter_context(ThreadPoolExecutor(_REMOTE_READERS))
+        elif executor is None and _needs_processes(tasks):
             executor = stack.enter_context(_process_pool())
-        threads = stack.enter_context(ThreadPoolExecutor(_cores()))
+        # None stands for a task to run on this thread. The engine uses every core even so.
         futures: deque[Future[list[list[Result]]] | None] = deque()
         stack.callback(stopped.set)
         stack.callback(lambda: [future.cancel() for future in futures if future])
         for task in tasks:
-            # Standard input is read on this thread, where Ctrl-C can interrupt the wait for it.
             if task[0].location == storage.STDIN:
                 futures.append(None)
+            elif executor:
+                futures.append(_submit(executor, job, task))
             else:
-                futures.append(
-                    _submit(executor, job, task) if executor else threads.submit(here, task)
-                )
+                futures.append(threads and threads.submit(here, task))
         for task in tasks:
             future = futures[0]
             results = _results(future, task, job) if future else here(task)
@@ -117,18 +115,16 @@ def _results(future: Future[list[list[Result]]], task: Task, job: Job) -> list[l
 
 
 def _needs_processes(tasks: list[Task]) -> bool:
-    """Threads share one loaded engine, but Python's part of the work runs on one core only."""
+    """In one process the engine uses every core, but the rest of the work uses only one."""
     serial = parallel = 0.0
     for task in tasks:
         for part in task:
-            if storage.is_url(part.location):
-                # Remote reads wait rather than work, and memory:// is this process's own.
-                return False
             is_pdf = part.file.format == "pdf"
             serial += part.weight * (_PDF_SECONDS if is_pdf else _PYTHON_SECONDS)
-            parallel += 0 if is_pdf else part.size * _ENGINE_SECONDS
-    spread = (serial + parallel) / min(_cores(), len(tasks) or 1)
-    return serial > spread + _PROCESS_START_SECONDS
+            parallel += part.size * _ENGINE_SECONDS if part.file.format in TEXT_FORMATS else 0
+    alone = serial + parallel / _cores()
+    shared = (serial * _SHARING_OVERHEAD + parallel) / min(_cores(), len(tasks) or 1)
+    return shared + _PROCESS_START_SECONDS < alone
 
 
 @contextmanager

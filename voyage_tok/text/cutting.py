@@ -28,7 +28,7 @@ def truncate(tokenizer: Tokenizer, text: str, max_tokens: int) -> str:
             raise InvalidRequestError(f"The text {flaw}")
         ruler = Ruler(tokenizer, window, budget)
         count = partial(ruler.count, 0)
-        end, used = ruler.last_seam_within(0, budget)
+        end, used = ruler.last_seam_within(0, budget, budget)
         end, _ = furthest(count, end, used, len(window), budget, budget + 1)
         if size >= len(text) or end + 2 * _LOOKAHEAD < size:
             break
@@ -97,18 +97,20 @@ class Splitter:
     def _piece(self, ruler: Ruler, text: str, start: int) -> tuple[int, int]:
         """Where the piece from `start` ends, and its tokens."""
         budget = self.budget
+        # The last few tokens of a piece take most of the search.
+        enough = budget - min(budget // 64, 8)
+        end, used = ruler.last_seam_within(start, budget, enough)
+        if used >= enough and _is_break(text, end):
+            return end, used
         least = budget - max(budget // 10, min(4, budget // 2))
-        end, used = ruler.last_seam_within(start, budget)
         if used < least or end == start:
             count = partial(ruler.count, start)
-            end, used = furthest(count, end, used, len(text), budget, budget - budget // 64)
-        if end == len(text) or text[end] == " " != text[end - 1] or end == start:
+            end, used = furthest(count, end, used, len(text), budget, enough)
+        if end == start or _is_break(text, end):
             return end, used
         # Give up a few tokens to end at white space, or else at a whole character.
         reach = max(start, end - (end - start) // 6 - _LOOKAHEAD)
         space = _LAST_BREAK.match(text, reach, end + 1)
-        if space and space.end() == end:
-            return end, used
         if space and least <= (tokens := ruler.count(start, space.end())) <= budget:
             return space.end(), tokens
         for at in range(end, max(start, end - _LOOKAHEAD), -1):
@@ -147,6 +149,10 @@ def _budget(tokenizer: Tokenizer, text: object, max_tokens: object, least: int) 
     special = sum(tokenizer.wrapping())
     name = f"max_tokens, of which {special} go to special tokens," if special else "max_tokens"
     return whole_number(max_tokens, name, least + special) - special
+
+
+def _is_break(text: str, at: int) -> bool:
+    return at == len(text) or _NEXT_BREAK.match(text, at) is not None
 
 
 def _inside_character(text: str, at: int) -> bool:

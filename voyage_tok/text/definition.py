@@ -14,7 +14,7 @@ _QWEN_SPLIT = {
     "behavior": "Isolated",
     "invert": False,
 }
-_BPE_OPTIONS = (
+BPE_OPTIONS = (
     "dropout",
     "continuing_subword_prefix",
     "end_of_word_suffix",
@@ -66,7 +66,7 @@ class Definition:
                 return (
                     split == _QWEN_SPLIT
                     and self.model_part("type") == "BPE"
-                    and not any(self.model_part(option) for option in _BPE_OPTIONS)
+                    and not any(self.model_part(option) for option in BPE_OPTIONS)
                     and all(step["type"] == "ByteLevel" for step in self.steps("post_processor"))
                     and not any(
                         has_seam(token["content"]) or any(map(token.get, _ADDED_TOKEN_OPTIONS))

@@ -37,10 +37,10 @@ class Ruler:
         tail = self._count(self._text[self._marks[last] : end])
         return self._head(start, self._marks[first]) + between + tail
 
-    def last_seam_within(self, start: int, budget: int) -> tuple[int, int]:
-        """The furthest seam (or the text's end) that fits, and the tokens up to it.
+    def last_seam_within(self, start: int, budget: int, enough: int) -> tuple[int, int]:
+        """The furthest seam that fits, or one that reaches `enough`, and the tokens up to it.
 
-        It falls short, perhaps at `start`, where the text has no seams.
+        The text's end counts as a seam. Where there are none, it falls short, perhaps at `start`.
         """
         marks, totals = self._marks, self._totals
         first = bisect_right(marks, start)
@@ -54,28 +54,25 @@ class Ruler:
         if last + 1 == len(marks):
             return marks[last], totals[last] - base
         low, used = (marks[last], totals[last] - base) if last >= first else (start, 0)
-        end, used = self._step(start, low, used, marks[last + 1], totals[last + 1] - base, budget)
-        self._found = end, base + used
-        return end, used
-
-    def _step(
-        self, start: int, low: int, used: int, high: int, over: int, budget: int
-    ) -> tuple[int, int]:
-        """Close in from a seam that fits (`low`) and one that doesn't (`high`)."""
-        text, count = self._text, self._count
-        while used < budget:
-            guess = low + (high - low) * (2 * (budget - used) + 1) // (2 * (over - used))
+        high, over = marks[last + 1], totals[last + 1] - base
+        # Close in from a seam that fits and one that doesn't, counting only the nearer stretch.
+        text, aim = self._text, budget
+        while used < enough:
+            guess = low + (high - low) * (2 * (aim - used) + 1) // (2 * (over - used))
             seam = last_seam(text, low, guess) or next_seam(text, guess, min(high, guess + _FAR))
             if seam is None or seam >= high:
                 break
             if high - seam < seam - low:
-                tokens = over - count(text[seam:high])
+                tokens = over - self._count(text[seam:high])
+            elif low > start:
+                tokens = used + self._count(text[low:seam])
             else:
-                tokens = used + count(text[low:seam]) if low > start else self._head(start, seam)
+                tokens = self._head(start, seam)
             if tokens <= budget:
                 low, used = seam, tokens
             else:
-                high, over = seam, tokens
+                high, over, aim = seam, tokens, (budget + enough) // 2
+        self._found = low, base + used
         return low, used
 
     def _head(self, start: int, end: int) -> int:
