@@ -9,15 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from . import transfer
-from .billing import batching
-from .billing.batching import Batch
-from .billing.endpoints import Endpoints
-from .billing.estimate import Estimate, Prices
-from .billing.packing import Packer
-from .billing.rules import Options
 from .catalog import InputType, Model, load_catalog
 from .error import InvalidRequestError
-from .media.remote import Fetcher
 from .text import counting, cutting
 from .text.encoding import Encoding
 from .text.inputs import whole_number
@@ -26,6 +19,9 @@ from .text.loader import Loader, ModelName
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from .billing.batching import Batch
+    from .billing.endpoints import Endpoints
+    from .billing.estimate import Estimate
     from .chat.model import ChatModel
     from .corpus.report import Report
     from .corpus.scan import Paths, Progress
@@ -72,8 +68,8 @@ class Client:
             timeout,
             whole_number(max_retries, "max_retries", 0),
         )
-        fetcher = None if http_client is None else Fetcher(http_client, timeout)
-        self._endpoints = Endpoints(self._loader, fetcher)
+        self._http_client = http_client
+        self._billing: Endpoints | None = None
         self._allow_approximate = allow_approximate
 
     def tokenize(self, texts: Texts, model: ModelName) -> list[Encoding]:
@@ -129,9 +125,8 @@ class Client:
         As in the API, `inputs` are texts (embedding), texts with `query` (rerank), lists of chunks
         (contextualized) or multimodal inputs.
         """
-        options = Options(query, input_type, truncation, batch_api)
-        rules = self._endpoints.rules(self._catalog.priced(model), options, self._allow_approximate)
-        return batching.estimate(rules, inputs)
+        options = query, input_type, truncation, batch_api
+        return self._endpoints.estimate(inputs, model, options, self._allow_approximate)
 
     def batches(
         self,
@@ -151,14 +146,8 @@ class Client:
         An input that the API would refuse raises. With `skip_invalid` it is left out and listed in
         `.estimate.problems`; if every input is, the one batch that lists them has no inputs.
         """
-        entry = self._catalog.priced(model)
-        rules = self._endpoints.rules(entry, Options(query, input_type, truncation, batch_api))
-        packer = Packer(
-            entry,
-            None if max_tokens is None else whole_number(max_tokens, "max_tokens", 1),
-            None if max_inputs is None else whole_number(max_inputs, "max_inputs", 1),
-        )
-        return batching.batches(rules, Prices(entry, batch_api), packer, inputs, skip_invalid)
+        options = query, input_type, truncation, batch_api
+        return self._endpoints.batches(inputs, model, options, max_tokens, max_inputs, skip_invalid)
 
     @overload
     def scan(self, paths: Paths, model: str, **options: Any) -> Report: ...
@@ -214,6 +203,15 @@ class Client:
         from .chat.model import ChatModel
 
         return ChatModel(self._loader, model)
+
+    @property
+    def _endpoints(self) -> Endpoints:
+        """Loaded on first use: a process that only counts starts a tenth sooner without it."""
+        if self._billing is None:
+            from .billing.endpoints import Endpoints
+
+            self._billing = Endpoints(self._loader, self._http_client)
+        return self._billing
 
 
 # The official SDK's AsyncClient has the same three calls, and they are synchronous there too.

@@ -1,28 +1,35 @@
-"""Choose a model's rules, and the tokenizer that they count with."""
+"""Choose a model's rules and tokenizer, and put inputs to them."""
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from .. import jsontext
-from ..catalog import Model, PixelRule
+from ..catalog import InputType, Model, PixelRule
 from ..error import InvalidRequestError, TokenizerError, UnknownModelError
 from ..media.remote import Fetcher
 from ..text.approximate import APPROXIMATION
+from ..text.inputs import whole_number
 from ..text.loader import Loader
 from ..text.tokenizer import Counting
+from ..transfer import HttpClient
+from . import batching
 from .contextualized import ContextualizedRules
+from .estimate import Estimate, Prices
 from .multimodal import MultimodalRules
+from .packing import Packer
 from .rules import Options, RerankRules, Rules
 
 PIXEL_RULES_FILE = "client_config.json"
+_Options = tuple[str | None, InputType | None, bool, bool]
 _BY_KIND = {"embedding": Rules, "rerank": RerankRules, "contextualized": ContextualizedRules}
 
 
 @dataclass(eq=False)
 class Endpoints:
     loader: Loader
-    fetcher: Fetcher | None = None
+    http_client: "HttpClient | None" = None
     # Why each model is approximated. Remembered, so that a dead Hub is waited for only once.
     unavailable: dict[str, str] = field(default_factory=dict)
     _uncatalogued: dict[str, Model] = field(default_factory=dict)
@@ -30,7 +37,8 @@ class Endpoints:
     def rules(self, model: Model, options: Options, allow_approximate: bool = False) -> Rules:
         load = functools.partial(self.counting, model.name, allow_approximate)
         if model.kind == "multimodal":
-            return MultimodalRules(model, options, load, self.fetcher)
+            fetcher = Fetcher(self.http_client, self.loader.timeout) if self.http_client else None
+            return MultimodalRules(model, options, load, fetcher)
         return _BY_KIND[model.kind](model, options, load)
 
     def counting(self, name: str, allow_approximate: bool) -> Counting:
@@ -43,6 +51,31 @@ class Endpoints:
                 raise
             self.unavailable[name] = str(error)
             return APPROXIMATION
+
+    def estimate(
+        self, inputs: object, name: str, options: _Options, allow_approximate: bool
+    ) -> Estimate:
+        model = self.loader.catalog.priced(name)
+        return batching.estimate(self.rules(model, Options(*options), allow_approximate), inputs)
+
+    def batches(
+        self,
+        inputs: object,
+        name: str,
+        options: _Options,
+        max_tokens: int | None,
+        max_inputs: int | None,
+        skip_invalid: bool,
+    ) -> Iterator[batching.Batch]:
+        """Not a generator itself, so that a bad option raises at the call."""
+        rules = self.rules(self.loader.catalog.priced(name), Options(*options))
+        prices = Prices(rules.model, rules.options.batch_api)
+        packer = Packer(
+            rules.model,
+            None if max_tokens is None else whole_number(max_tokens, "max_tokens", 1),
+            None if max_inputs is None else whole_number(max_inputs, "max_inputs", 1),
+        )
+        return batching.batches(rules, prices, packer, inputs, skip_invalid)
 
     def count_usage(self, inputs: object, name: str) -> dict[str, int]:
         model = self.loader.catalog.get(name) or self._from_client_config(name)

@@ -5,11 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..client import Client
-from ..corpus import scan
 from ..corpus.batchfiles import check_folder, write_batch_files
 from ..display import printable
 from . import DONE, NOT_COUNTED
-from .estimate import paths_from, settings_from
+from .estimate import make_plan, settings_from
 from .summary import print_reports
 from .terminal import BOLD, paint, progress_bar, usage_errors
 
@@ -21,7 +20,7 @@ def run(args: Namespace, client: Client) -> int:
         check_folder(out, args.force)
         walker = settings.walker()
         walker.avoid(args.out, "is where the batch files go.")
-        plan = scan.plan(client._endpoints, paths_from(args), [args.model], settings, walker)
+        plan = make_plan(args, client, [args.model], settings, walker)
     with progress_bar() as progress:
         report, written = write_batch_files(plan, out, progress)
     print_reports([report], tier=None)

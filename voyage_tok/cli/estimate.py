@@ -12,14 +12,19 @@ from ..billing.meter import parse_budget
 from ..client import Client
 from ..corpus import scan
 from ..corpus.report import Report
+from ..corpus.walk import Walker
 from ..corpus.workers import dask_executor
 from ..display import dollars, printable
 from ..files import write_whole
+from ..text.engines import prefer_quick_start
 from . import DONE, NOT_COUNTED, OVER_BUDGET
 from .arguments import UsageError
 from .page import report_page
 from .summary import print_reports
 from .terminal import notice, progress_bar, usage_errors
+
+# What tokenizers 0.23 counts in the extra time that fastokens takes to load.
+_SMALL_JOB_BYTES = 2_000_000
 
 
 def run(args: Namespace, client: Client) -> int:
@@ -28,9 +33,7 @@ def run(args: Namespace, client: Client) -> int:
         if args.json and args.csv:
             raise UsageError("Pass --json or --csv, not both.")
         settings = settings_from(args)
-        plan = scan.plan(
-            client._endpoints, paths_from(args), args.model, settings, settings.walker()
-        )
+        plan = make_plan(args, client, args.model, settings, settings.walker())
     cluster = dask_executor(args.scheduler) if args.scheduler else nullcontext()
     with cluster as executor, progress_bar() as progress:
         reports = scan.scan(plan, executor, progress)
@@ -62,10 +65,15 @@ def settings_from(args: Namespace) -> scan.Settings:
     return scan.Settings(**{name: value for name, value in vars(args).items() if name in names})
 
 
-def paths_from(args: Namespace) -> list[str]:
+def make_plan(
+    args: Namespace, client: Client, models: list[str], settings: scan.Settings, walker: Walker
+) -> scan.Plan:
     if not args.paths and sys.stdin.isatty():
         raise UsageError(f"Name a file or a folder, as in `voyage-tok {args.command} ./docs`.")
-    return args.paths or ["-"]
+    plan = scan.plan(client._endpoints, args.paths or ["-"], models, settings, walker)
+    if plan.job.text_bytes < _SMALL_JOB_BYTES:
+        prefer_quick_start()
+    return plan
 
 
 def _print_csv(reports: list[Report]) -> None:

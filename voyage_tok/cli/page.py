@@ -54,8 +54,8 @@ def report_page(reports: list[Report], tier: int) -> str:
         problems = [problem.message for problem in report.problems]
         parts += [
             _bars("Cost by folder", views.costliest_folders(report, _MOST_BARS)),
-            _bars("Costliest files", views.costliest_files(report, _MOST_BARS)),
             _histogram(report),
+            _bars("Costliest files", views.costliest_files(report, _MOST_BARS)),
             _list("Failed", views.omitted(report.failed, _MOST_LINES)),
             _list("Problems", views.shortened(problems, _MOST_LINES)),
             _list("Skipped", views.omitted(report.skipped, _MOST_LINES)),

@@ -2,7 +2,7 @@
 
 from ..corpus.report import Report
 from . import views
-from .terminal import BOLD, CYAN, DIM, RED, YELLOW, bar, paint, print_table
+from .terminal import BOLD, CYAN, DIM, RED, YELLOW, bar, paint, print_table, wrapped
 
 _MOST_BARS = 5
 _MOST_LINES = 10
@@ -41,7 +41,8 @@ def _print_list(title: str, lines: list[str], style: str) -> None:
     if lines:
         print("\n" + paint(title, BOLD))
         for line in lines:
-            print(f"  {paint(line, style)}")
+            for number, part in enumerate(wrapped(line, margin=4)):
+                print(f"{'    ' if number else '  '}{paint(part, style)}")
 
 
 def _tail(name: str) -> str:

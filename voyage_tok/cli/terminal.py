@@ -73,6 +73,17 @@ def print_table(
         print("  ".join(line).rstrip())
 
 
+def wrapped(text: str, margin: int) -> list[str]:
+    """Lines that fit a terminal. Elsewhere the text stays on one, for grep."""
+    if not sys.stdout.isatty():
+        return [text]
+    import shutil
+    import textwrap
+
+    width = max(shutil.get_terminal_size().columns - margin, 40)
+    return textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+
+
 def bar(share: float, width: int = 24) -> str:
     """At least one cell, so that nothing with a cost looks free."""
     block = "█" if "utf" in sys.stdout.encoding.lower() else "#"

@@ -8,6 +8,7 @@ from itertools import cycle
 from ..client import Client
 from ..display import plural, printable
 from ..text.encoding import readable_pieces
+from ..text.engines import prefer_quick_start
 from ..text.seams import rejoined
 from . import DONE
 from .terminal import has_colour, notice, paint, read_blocks
@@ -16,6 +17,7 @@ _COLOURS = [f"30;48;5;{background}" for background in (153, 194, 223, 218, 183)]
 
 
 def run(args: Namespace, client: Client) -> int:
+    prefer_quick_start()
     recut = partial(rejoined, has_seams=client._loader.tokenizer(args.model).has_seams)
     for path in args.paths or ["-"]:
         ids: list[int] = []

@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from ..client import Client
 from ..display import printable
+from ..text.engines import prefer_quick_start
 from . import DONE
 from .terminal import read_blocks
 
@@ -14,6 +15,7 @@ _MARGIN = 1_000
 
 
 def run(args: Namespace, client: Client) -> int:
+    prefer_quick_start()
     text = kept = ""
     tried = 0
     for block in read_blocks(args.file, args.encoding):

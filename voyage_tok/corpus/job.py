@@ -27,7 +27,7 @@ class Job:
     overlap: int
     truncate: bool
     allow_approximate: bool
-    # Whether there is so much text that the whole engine is worth loading at once.
-    many_texts: bool
+    # About how much text there is: infinite if it comes from standard input.
+    text_bytes: float
     # Tells runs apart, for workers' caches and for schedulers that reuse equal tasks' results.
     run: bytes = field(default_factory=lambda: os.urandom(16))

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from operator import add
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from .omission import Omission
 MAX_PROBLEMS_LISTED = 1_000
 
 
+@cache
 def length_edges(context: int) -> list[int]:
     """The upper ends of histogram bins that double, one of which is the model's limit."""
     return sorted({max(1, context * 2**power // 2**11) for power in range(15)})

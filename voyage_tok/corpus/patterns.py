@@ -1,5 +1,6 @@
 """.gitignore files, and include and exclude patterns in the same syntax, on pathspec."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -34,8 +35,14 @@ class Gitignore(NamedTuple):
 
 def read_gitignore(folder: str, lead: str, skip: int) -> Gitignore:
     with storage.open_binary(storage.join(folder, GITIGNORE)) as file:
-        lines = file.read().decode("utf-8-sig", "surrogateescape").splitlines()
-    return Gitignore(Patterns(filter(_is_valid, lines)), lead, skip)
+        return Gitignore(_parse(file.read()), lead, skip)
+
+
+@functools.lru_cache(256)
+def _parse(gitignore: bytes) -> Patterns:
+    return Patterns(
+        filter(_is_valid, gitignore.decode("utf-8-sig", "surrogateescape").splitlines())
+    )
 
 
 def gitignores_above(folder: str) -> Iterator[Gitignore]:

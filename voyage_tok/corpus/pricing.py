@@ -3,12 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise, tee, zip_longest
+from math import inf
 from operator import itemgetter
 
 from ..billing.contextualized import ContextualizedRules
 from ..billing.endpoints import Endpoints
 from ..billing.multimodal import MultimodalRules
 from ..error import InvalidRequestError, TokenizerError
+from ..text.pruning import MAX_CHARS
 from ..text.tokenizer import Tokenizer
 from .chunking import Chunker, Chunks
 from .content import Lines, LongText, Media, Texts
@@ -141,7 +143,8 @@ class Pricer:
                     yield number, omission(error)
                 else:
                     tokenizer = self._rules[number].tokenizer
-                    if self._job.many_texts and isinstance(tokenizer, Tokenizer):
+                    # Too much for a pruned engine, though the first text may be short.
+                    if MAX_CHARS < self._job.text_bytes < inf and isinstance(tokenizer, Tokenizer):
                         tokenizer.compile()
                     groups.setdefault(chunker.key, (chunker, []))[1].append(number)
             for sharing, chunks in _chunked(content, list(groups.values())):

@@ -1,6 +1,7 @@
 """What a scan found."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
@@ -11,6 +12,7 @@ from ..display import escape_html, plural
 
 # Rules that mark content which was not counted, as opposed to counted and refused.
 _UNCOUNTED = ("unreadable",)
+_LEVEL = re.compile(r"[/\\]*[^/\\]+")
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,12 @@ class Report:
 
     def by_folder(self) -> dict[str, list[str]]:
         """The counted files, grouped by the top folders under what they all share."""
-        folders = {path: tuple(os.path.dirname(path).split(os.sep)) for path in self.files}
+        folders = {path: tuple(_LEVEL.findall(os.path.dirname(path))) for path in self.files}
         levels = zip(*set(folders.values()), strict=False)
         shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
         groups: dict[str, list[str]] = {}
         for path, names in folders.items():
-            groups.setdefault(os.sep.join(names[: shared + 1]) or ".", []).append(path)
+            groups.setdefault("".join(names[: shared + 1]) or ".", []).append(path)
         return groups
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Price every file under some paths."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
@@ -12,21 +13,22 @@ from ..billing.rules import Options
 from ..catalog import InputType, Model
 from ..error import InvalidRequestError, TokenizerError
 from ..text.inputs import iterate, whole_number
-from ..text.pruning import MAX_CHARS
 from . import parts, workers
 from .decoding import find_encoding
-from .formats import READABLE_FORMATS, TEXT_FORMATS, Format
+from .formats import READABLE_FORMATS, TEXT_FORMATS, Format, is_gzip
 from .job import Job, Target
 from .ledger import Ledger
 from .pricing import Pricer
 from .reading import Reader
 from .report import Report
+from .storage import STDIN
 from .walk import File, PassedOver, Walker
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Names = str | Iterable[str] | None
 # Called with the bytes just read and the bytes in all, possibly from several threads.
 Progress = Callable[[int, int], None]
+_USUAL_COMPRESSION = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +112,7 @@ def plan(
         settings.overlap,
         settings.truncate,
         settings.allow_approximate,
-        many_texts=sum(file.size for file in files if file.format in TEXT_FORMATS) > MAX_CHARS,
+        text_bytes=sum(map(_text_bytes, files)),
     )
     pricer = Pricer(job)
     ledgers = [Ledger(target) for target in job.targets]
@@ -145,6 +147,14 @@ def _target(
         # Images and video are still priced.
         return Target(model, options, why)
     return Target(model, options, None if exact else endpoints.unavailable[model.name])
+
+
+def _text_bytes(file: File) -> float:
+    if file.path == STDIN:
+        return math.inf
+    if file.format in ("image", "video", "other"):
+        return 0
+    return file.size * (_USUAL_COMPRESSION if is_gzip(file.path) or file.format == "parquet" else 1)
 
 
 def _has_text(model: Model, files: list[File]) -> bool:

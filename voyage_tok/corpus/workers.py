@@ -62,7 +62,7 @@ def run(
             elif executor:
                 futures.append(_submit(executor, job, task))
             else:
-                futures.append(threads and threads.submit(here, task))
+                futures.append(threads.submit(here, task) if threads else None)
         for task in tasks:
             future = futures[0]
             results = _results(future, task, job) if future else here(task)

@@ -18,7 +18,7 @@ def measure_clip(file: IO[bytes], size: int) -> Clip | None:
     from pymediainfo import MediaInfo
 
     try:
-        report = MediaInfo.parse(file, output=_REPORT, parse_speed=0)
+        report = MediaInfo.parse(file, output=_REPORT, parse_speed=0, buffer_size=16_384)
     except (OSError, OverflowError, ValueError) as error:
         raise VideoProcessingError(f"can't be read as a video ({error}).") from error
     general, *tracks = report.strip("\n").split("\n")

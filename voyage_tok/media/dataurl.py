@@ -9,8 +9,8 @@ from .ranges import range_file
 
 _PREFIX = re.compile(r"\s*data:.{0,256}?;\s*base64,", re.IGNORECASE)
 _WHITE_SPACE = "\n\r \t"
-# Line wrapping shows early. A clip is read out of order, so all of it is checked.
-_IMAGE_PROBE_CHARS = 2_048
+# Line wrapping shows early. A clip is read out of order, so all of it is checked for line feeds.
+_PROBE_CHARS = 2_048
 
 
 def open_data_url(url: str, is_video: bool) -> tuple[IO[bytes], int]:
@@ -21,8 +21,8 @@ def open_data_url(url: str, is_video: bool) -> tuple[IO[bytes], int]:
             f"lacks the prefix that the API needs. Put 'data:{example};base64,' first."
         )
     first = prefix.end()
-    probed = len(url) if is_video else first + _IMAGE_PROBE_CHARS
-    if any(url.find(space, first, probed) >= 0 for space in _WHITE_SPACE):
+    head = url[first : first + _PROBE_CHARS]
+    if any(map(head.__contains__, _WHITE_SPACE)) or (is_video and "\n" in url):
         url, first = "".join(url[first:].split()), 0
     last = len(url)
     while last > first and url[last - 1] in f"={_WHITE_SPACE}":

@@ -23,6 +23,8 @@ SHAPE = (
     "a list of inputs, each a list of text, images and video, such as [['a caption', image]], "
     "or a dict such as {'content': [{'type': 'text', 'text': 'a caption'}]}"
 )
+_SEQUENCES = (list, tuple)
+_MAPPINGS = (dict, Mapping)  # dict first, as the check of an abstract class is slow.
 _MEDIA_TYPES: dict[str, tuple[Expected, int]] = {
     "image_base64": ("image", INLINE),
     "video_base64": ("video", INLINE),
@@ -46,9 +48,11 @@ class Parser:
     fetcher: Fetcher | None
 
     def parse(self, index: int, item: Any) -> Parsed:
-        is_list = isinstance(item, list | tuple)
-        parts = item if is_list else item.get("content") if isinstance(item, Mapping) else None
-        if not parts or not isinstance(parts, list | tuple):
+        is_list = isinstance(item, _SEQUENCES)
+        if is_list and len(item) == 1 and isinstance(item[0], str):
+            return Parsed(item, item, item[0], 0)
+        parts = item if is_list else item.get("content") if isinstance(item, _MAPPINGS) else None
+        if not parts or not isinstance(parts, _SEQUENCES):
             raise _wrong_shape(index, item)
         segments: list[Segment] = []
         text, transport = "", 0
@@ -113,15 +117,14 @@ def _from_object(value: Any) -> Image | Clip | Video:
     )
 
 
-def _typed(part: object, index: int, number: int) -> tuple[str | None, str]:
+def _typed(part: Any, index: int, number: int) -> tuple[str | None, str]:
     """A segment's media type, or None for text, and its value."""
-    kind = part.get("type") if isinstance(part, Mapping) else None
+    kind = part.get("type") if isinstance(part, _MAPPINGS) else None
     if not (kind == "text" or (isinstance(kind, str) and kind in _MEDIA_TYPES)):
         raise InvalidRequestError(
             f"{position(index, number)} has the type {kind!r}. Pass a dict whose 'type' is one of "
             f"text, {', '.join(_MEDIA_TYPES)}."
         )
-    assert isinstance(part, Mapping)
     value = part.get(kind)
     if not isinstance(value, str) or len(part) != 2:
         raise InvalidRequestError(
@@ -132,10 +135,8 @@ def _typed(part: object, index: int, number: int) -> tuple[str | None, str]:
 
 
 def _wrong_shape(index: int, item: object) -> InvalidRequestError:
-    if isinstance(item, Mapping):
+    if isinstance(item, _MAPPINGS):
         cause = "has no list of segments under 'content', or an empty one"
     else:
-        cause = (
-            "is empty" if isinstance(item, list | tuple) else f"is of type {type(item).__name__}"
-        )
+        cause = "is empty" if isinstance(item, _SEQUENCES) else f"is of type {type(item).__name__}"
     return InvalidRequestError(f"The input at index {index} {cause}. Pass {SHAPE}.")

@@ -9,7 +9,7 @@ from functools import partial
 from ..error import InvalidRequestError
 from .inputs import SLICE_CHARS, UncountableTextError, not_text, surrogate_in, whole_number
 from .ruler import Ruler, furthest
-from .seams import even_blocks
+from .seams import even_blocks, next_seam
 from .tokenizer import Counting, Tokenizer
 
 # A longer prefix of a word can take fewer tokens than a shorter one; look this far for one.
@@ -26,23 +26,31 @@ def truncate(tokenizer: Tokenizer, text: str, max_tokens: int) -> str:
         window = text[:size]
         if flaw := surrogate_in(window):
             raise InvalidRequestError(f"The text {flaw}")
-        ruler = Ruler(tokenizer, window, budget)
-        count = partial(ruler.count, 0)
-        end, used = ruler.last_seam_within(0, budget, budget)
-        end, _ = furthest(count, end, used, len(window), budget, budget + 1)
-        if size >= len(text) or end + 2 * _LOOKAHEAD < size:
-            break
+        end = _longest_prefix(tokenizer, window, budget)
+        if size >= len(text) or end + 3 * _LOOKAHEAD < size:
+            return text[:end]
         size *= 3
-    if end == len(text):
-        return text
-    word_end = _NEXT_BREAK.search(window, end + 1, end + _LOOKAHEAD)
-    last = word_end.start() if word_end else min(end + _LOOKAHEAD, len(window))
-    fitting = (
-        at
-        for at in range(last, max(end - _LOOKAHEAD, -1), -1)
-        if not _inside_character(text, at) and count(at) <= budget
-    )
-    return text[: next(fitting, end)]
+
+
+def _longest_prefix(tokenizer: Tokenizer, text: str, budget: int) -> int:
+    seam, used = Ruler(tokenizer, text, budget).last_seam_within(0, budget, budget)
+    # Anything past a seam takes at least one more token.
+    if seam == len(text) or used == budget:
+        return seam
+
+    def count(at: int) -> int:
+        return used + tokenizer.count_one(text[seam:at])
+
+    end = seam
+    beyond = next_seam(text, seam, seam + _LOOKAHEAD) if tokenizer.has_seams else None
+    if beyond is None or (not seam and count(beyond) <= budget):
+        end, _ = furthest(count, seam, used, len(text), budget, budget + 1)
+        space = _NEXT_BREAK.search(text, end + 1, end + _LOOKAHEAD)
+        beyond = 1 + (space.start() if space else min(end + _LOOKAHEAD, len(text)))
+    for at in range(beyond - 1, max(end - _LOOKAHEAD, seam - 1), -1):
+        if count(at) <= budget and not _inside_character(text, at):
+            return at
+    return end
 
 
 def split(tokenizer: Tokenizer, text: str, max_tokens: int, overlap: int) -> list[str]:

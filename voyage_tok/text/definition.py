@@ -1,5 +1,6 @@
 """A tokenizer.json, read without parsing its vocabulary."""
 
+import functools
 from typing import Any
 
 from .. import jsontext
@@ -36,6 +37,15 @@ class Definition:
             self.is_qwen = self._is_qwen()
         except (AttributeError, KeyError, TypeError) as error:
             raise ValueError("it is not laid out as a tokenizer.json") from error
+
+    @functools.cached_property
+    def has_plain_offsets(self) -> bool:
+        """Whether every token's span is just the bytes that it spells."""
+        return (
+            self.is_qwen
+            and all(token["content"].isascii() for token in self.added_tokens)
+            and not any(step.get("trim_offsets") for step in self.steps("post_processor"))
+        )
 
     def part(self, name: str) -> Any:
         return _parse(self._members, name)

@@ -90,9 +90,9 @@ def readable_pieces(encoding: Encoding) -> list[tuple[str, list[int]]]:
 
 def _offsets(encoding: Encoding) -> list[Span]:
     before, after = encoding._tokenizer.wrapping()
-    own = slice(before, len(encoding) - after)
-    definition = encoding._tokenizer.definition
-    spans = offsets(definition, encoding._text, encoding.ids[own], encoding.tokens[own])
+    ids = encoding._raw.ids[before : -after or None]
+    tokenizer = encoding._tokenizer
+    spans = offsets(tokenizer.definition, encoding._text, ids, tokenizer.tokens(ids))
     return [(0, 0)] * before + spans + [(0, 0)] * after
 
 

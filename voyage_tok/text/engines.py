@@ -31,8 +31,9 @@ class Engine:
     def count_one(self, text: str) -> int:
         return len(self.encode([text], False)[0])
 
-    def tokens(self, ids: Sequence[int]) -> list[str]:
-        return list(map(self._native.id_to_token, ids))
+    def token(self, number: int) -> str:
+        token: str = self._native.id_to_token(number)
+        return token
 
     def decode(self, ids: Sequence[int], skip_special: bool) -> str:
         text: str = self._native.decode(ids, skip_special_tokens=skip_special)
@@ -72,10 +73,6 @@ class Tokenizers1(Engine):
     def __init__(self, document: bytes) -> None:
         self._native = _tokenizers().Tokenizer.from_str(document.decode()).compile()
 
-    def tokens(self, ids: Sequence[int]) -> list[str]:
-        tokens: list[str] = self._native.decode_tokens(ids)
-        return tokens
-
 
 class Tokenizers1ForQwen(Tokenizers1):
     """1.x normalizes by a newer Unicode than 0.23, so it reorders or composes some rare marks.
@@ -101,6 +98,16 @@ class Tokenizers1ForQwen(Tokenizers1):
 
 def is_tokenizers_1() -> bool:
     return hasattr(_tokenizers().Tokenizer, "compile")
+
+
+def prefer_quick_start() -> None:
+    """For a process that ends after little text: 0.23 loads half a second before fastokens does."""
+    global _quick_start
+    _quick_start = True
+
+
+def prefers_quick_start() -> bool:
+    return _quick_start
 
 
 def use_one_thread() -> None:
@@ -134,7 +141,7 @@ def _recent_marks() -> re.Pattern[str]:
     )
 
 
-_forked = False
+_forked = _quick_start = False
 
 
 def _note_fork() -> None:

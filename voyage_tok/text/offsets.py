@@ -1,9 +1,11 @@
 """Where in the caller's text each token lies. Neither fast engine says, so it is derived."""
 
+import functools
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
+from operator import sub
 
 from ..error import TokenizerError
 from .bytelevel import unspell
@@ -14,6 +16,8 @@ Span = tuple[int, int]
 
 def offsets(definition: Definition, text: str, ids: list[int], tokens: list[str]) -> list[Span]:
     """The spans, in characters, of tokens that spell `text`."""
+    if definition.has_plain_offsets and (text.isascii() or unicodedata.is_normalized("NFC", text)):
+        return _unchanged_text(text, tokens)
     added = {token["id"] for token in definition.added_tokens}
     steps = definition.steps("pre_tokenizer") + definition.steps("normalizer")
     to_bytes = unspell if any(s["type"] == "ByteLevel" for s in steps) else _sentencepiece_bytes
@@ -29,6 +33,24 @@ def offsets(definition: Definition, text: str, ids: list[int], tokens: list[str]
         if step.get("trim_offsets"):
             spans = _trim(spans, pieces, step.get("add_prefix_space", False))
     return spans
+
+
+def _unchanged_text(text: str, tokens: list[str]) -> list[Span]:
+    """The usual case, at C speed: each token ends where the characters begun so far do."""
+    if text.isascii():
+        return list(pairwise(accumulate(map(len, tokens), initial=0)))
+    ends = list(accumulate(map(_characters_begun, tokens)))
+    return list(zip(map(sub, [0, *ends], map(_starts_inside, tokens)), ends, strict=True))
+
+
+@functools.cache
+def _characters_begun(token: str) -> int:
+    return sum(byte & 0xC0 != 0x80 for byte in unspell(token))
+
+
+@functools.cache
+def _starts_inside(token: str) -> bool:
+    return not _characters_begun(token[0])
 
 
 def _sentencepiece_bytes(token: str) -> bytes:

@@ -9,6 +9,7 @@ from .tokenizer import Counting
 
 # A longer stretch without a seam is searched, not counted whole for every piece cut from it.
 _FAR = 4_096
+_SHORT = 256
 
 
 class Ruler:
@@ -23,8 +24,11 @@ class Ruler:
         self._totals = [0]
         # The last seam found, and the tokens before it: the next piece mostly starts there.
         self._found = 0, 0
-        if tokenizer.has_seams:
-            stretches = split_at_seams(text, min(max(budget, 64), _FAR // 2))
+        if tokenizer.has_seams and len(text) < _SHORT:
+            self._marks.append(len(text))
+            self._totals.append(self._count(text))
+        elif tokenizer.has_seams:
+            stretches = split_at_seams(text, min(max(budget, _SHORT // 4), _FAR // 2))
             self._marks += accumulate(map(len, stretches))
             self._totals += accumulate(tokenizer.count(stretches))
 
