@@ -1,3 +1,8 @@
+import contextlib
+import functools
+import os
+import tempfile
+
 # Its settings are read at import, which must not happen while a test points it at loopback.
 import huggingface_hub.constants  # noqa: F401
 import pytest
@@ -24,6 +29,24 @@ settings.load_profile("seeded")
 def clean_environment(monkeypatch):
     for name in ("VOYAGE_TOK_TOKENIZERS", "VOYAGE_TOK_CATALOG", "VOYAGE_TOK_MODEL"):
         monkeypatch.delenv(name, raising=False)
+
+
+def pytest_runtest_setup(item):
+    # In CI these tests must run, so there an unreachable Hub fails them.
+    if item.get_closest_marker("network") and not os.environ.get("CI") and not hub_is_reachable():
+        pytest.skip("huggingface.co is unreachable")
+
+
+@functools.cache
+def hub_is_reachable():
+    with (
+        contextlib.suppress(voyage_tok.error.TokenizerError),
+        tempfile.TemporaryDirectory() as cache,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("HF_HUB_CACHE", cache)
+        return voyage_tok.Client().count_tokens("a", "openai-community/gpt2") == 1
+    return False
 
 
 @pytest.fixture(scope="session")

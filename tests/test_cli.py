@@ -154,7 +154,12 @@ def test_hostile_names_and_cells_stay_text(tmp_path):
 def started(*arguments):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     variables = environment(PYTHONUNBUFFERED=None)
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], env=variables, **pipes)
+    # A test run in the background ignores SIGINT, and a child would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen([*COMMAND, *map(str, arguments)], env=variables, **pipes)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("command", ["count", "estimate", "batch"])

@@ -160,6 +160,16 @@ def test_gitignore_hidden_files_and_patterns(vo, tmp_path):
     assert names(named.files, docs) == [".env", "b.log", "build/c.md"]
 
 
+def test_files_group_by_the_folders_under_what_they_share(vo, tmp_path):
+    write_files(tmp_path, dict.fromkeys(["a.txt", "b/c/d.txt", "b/e.txt", "bb/f.txt"], "a"))
+    groups = vo.scan(tmp_path, MODEL).by_folder()
+    assert (names(groups, tmp_path), len(groups[f"{tmp_path}/b"])) == ([".", "b", "bb"], 2)
+    assert set(vo.scan([tmp_path, "examples/corpus"], MODEL).by_folder()) == {
+        "examples",
+        f"/{tmp_path.parts[1]}",
+    }
+
+
 def test_links_pipes_repeats_and_odd_names(vo, tmp_path):
     odd = ["line\nbreak.txt", os.fsdecode(b"\xff.txt"), "a::b [1]*.txt", "-", "sub/a.txt"]
     write_files(tmp_path, dict.fromkeys(odd, "a"))
