@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import voyage_tok
+from voyage_tok.chat.outline import text_mark
 from voyage_tok.error import InvalidRequestError
 
 from . import published
@@ -64,9 +65,7 @@ def test_the_first_count_of_a_process_equals_later_ones(chat, folder):
 
 
 TEXTS = st.lists(
-    st.sampled_from(
-        ["hel", "lo", " ", "\n", "語", "<|im_end|>", "</think>", "80461937250" + "0" * 8]
-    )
+    st.sampled_from(["hel", "lo", " ", "\n", "語", "<|im_end|>", "</think>", text_mark(0)])
 ).map("".join)
 
 
@@ -136,6 +135,58 @@ def test_a_template_that_insists_on_strings_gets_them(chat):
 
 def test_a_lone_text_part_is_not_counted_as_its_python_repr(chat):
     assert chat.count([user([{"type": "text", "text": "Hello"}])]) == chat.count(HELLO)
+
+
+def parts(*texts):
+    return [{"type": "text", "text": text} for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("name", "messages", "index"),
+    [
+        ("lfm2", HELLO, 0),
+        ("llama3_1", with_call(), 3),
+        ("gptoss", with_call(), 3),
+        ("qwen3", with_call(content="Let me look."), 2),
+        ("qwen3", [*HELLO, {"role": "assistant", "content": "Yes", "reasoning": "Hm"}], 1),
+    ],
+)
+def test_a_lone_text_part_counts_as_its_text(chat, name, messages, index):
+    source = published.chat_templates()[name]
+    logged = copy.deepcopy(messages)
+    logged[index]["content"] = parts(messages[index]["content"])
+    assert chat.count(logged, chat_template=source) == chat.count(messages, chat_template=source)
+
+
+def test_every_part_must_be_shown_except_reasoning(chat):
+    def count(role, content):
+        messages = [{"role": role, "content": content}, *HELLO * (role == "system")]
+        return chat.count(messages, chat_template=published.chat_templates()["gemma3"]).messages[0]
+
+    assert count("system", parts("a")) == count("system", "a")
+    assert count("user", parts("a", "1")) == 2
+    assert count("user", [{"type": "thinking", "thinking": "Hm"}, *parts("a")]) == 1
+    result = {"type": "tool_result", "content": "22.0"}
+    for role, content in [("system", parts("a", "1")), ("user", [*parts("a"), result])]:
+        with pytest.raises(InvalidRequestError, match=r"list of parts in messages\[0\]"):
+            count(role, content)
+
+
+def test_every_call_must_be_shown(chat):
+    messages = with_call()
+    messages[2]["tool_calls"] *= 2
+    assert chat.count(messages).messages[2] == 2 * chat.count(with_call()).messages[2]
+    with pytest.raises(InvalidRequestError, match=r"ignores tool_calls\[1\] of messages\[2\]"):
+        chat.count(messages, chat_template=published.chat_templates()["gptoss"])
+
+
+def test_an_earlier_count_does_not_excuse_a_dropped_call(chat):
+    source = WITH_TOOLS.replace("in m.tool_calls", "in m.tool_calls if tools and call.function")
+    bare = with_call(tool_calls=[{"name": "get_temperature", "arguments": ARGUMENTS}])
+    assert chat.count(with_call(), TOOLS, chat_template=source) == chat.count(with_call(), TOOLS)
+    for messages, tools in [(with_call(), []), (bare, TOOLS)]:
+        with pytest.raises(InvalidRequestError, match="ignores the tool_calls"):
+            chat.count(messages, tools, chat_template=source)
 
 
 @pytest.mark.parametrize(

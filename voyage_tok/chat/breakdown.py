@@ -7,7 +7,7 @@ from ..error import InvalidRequestError
 from .conversation import Message
 from .encoder import Encoder
 from .memo import Memo
-from .outline import MARK, call_mark, outline, text_mark
+from .outline import MARK, outline
 from .prompt import Renderer
 
 
@@ -118,7 +118,7 @@ class _Frame:
             return None
         # Its text changes where the others go, or holds something that looks like a mark.
         (index,) = group
-        without = self.text.replace(text_mark(index), "").replace(call_mark(index), "")
+        without = MARK.sub(lambda mark: "" if int(mark[1]) == index else mark[0], self.text)
         return [_Difference(index, text, without)]
 
 

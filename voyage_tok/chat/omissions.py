@@ -7,12 +7,14 @@ from typing import Any
 from ..error import InvalidRequestError
 from .conversation import Message, label
 from .memo import Memo
-from .outline import MARK, call_mark, is_parts, marked_tool, outline, text_mark
+from .outline import MARK, call_mark, has_text_part, is_parts, marked_tool, outline, text_mark
 from .plain import fingerprint
 from .prompt import Renderer
 from .toolset import Toolset
 
 _OTHER_TEMPLATE = "use a model or a chat_template= that supports it"
+# Many templates leave reasoning out on purpose.
+_REASONING_PARTS = ("thinking", "redacted_thinking", "reasoning")
 
 
 def check_nothing_omitted(renderer: Renderer, messages: list[Message], prompt: str) -> None:
@@ -58,7 +60,8 @@ def _check_documents(renderer: Renderer, messages: list[Message]) -> None:
 def _check_messages(renderer: Renderer, messages: list[Message]) -> None:
     """Templates drop messages by their role and form, so each such shape is checked once."""
     shapes = list(map(_shape, messages))
-    key = renderer.template, renderer.tools is None, fingerprint((shapes, renderer.variables))
+    has_tools = renderer.tools and bool(renderer.tools.schemas)
+    key = renderer.template, has_tools, fingerprint((shapes, renderer.variables))
     if key in _complete:
         return
     marked = outline(messages)
@@ -67,31 +70,61 @@ def _check_messages(renderer: Renderer, messages: list[Message]) -> None:
         # The template looked inside the real text, which it has therefore not ignored.
         return
     shown = {match[0] for match in MARK.finditer(text)}
-    for index, message in enumerate(messages):
-        field = "tool_calls" if message.get("tool_calls") else "content"
-        mark = text_mark(index) if field == "content" else call_mark(index)
-        is_lost = message.get(field) and mark not in shown
+
+    def is_lost(index: int, mark: str) -> bool:
         # What the template showed on an earlier turn it has trimmed on purpose, and is free.
         earlier = (_try_render(renderer, marked[:end]) for end in (index + 1, index + 2))
-        is_lost = is_lost and not any(mark in (prompt or "") for prompt in earlier)
-        if is_parts(message.get("content")) and (is_lost or f"'{text_mark(index)}'" in text):
-            raise InvalidRequestError(
-                f"The chat template can't render the list of parts in {label(messages, index)}. "
-                "Join their text into one string."
-            )
-        if is_lost:
-            raise InvalidRequestError(
-                f"The chat template ignores the {field} of {label(messages, index)}, which would "
-                f"count as free. Change or remove that message, or {_OTHER_TEMPLATE}."
-            )
+        return mark not in shown and not any(mark in (prompt or "") for prompt in earlier)
+
+    for index, message in enumerate(messages):
+        content, calls = message.get("content"), message.get("tool_calls") or ()
+        if is_parts(content):
+            marks = [text_mark(index, place) for place in _places_to_show(content)]
+            if any(is_lost(index, mark) or _is_quoted(content, mark, text) for mark in marks):
+                raise InvalidRequestError(
+                    "The chat template can't render the list of parts in "
+                    f"{label(messages, index)}. Join their text into one string."
+                )
+        elif content and not calls and is_lost(index, text_mark(index)):
+            raise _ignored("the content", messages, index)
+        for place in range(len(calls)):
+            if is_lost(index, call_mark(index, place)):
+                raise _ignored(
+                    f"tool_calls[{place}]" if place else "the tool_calls", messages, index
+                )
     _complete.keep(key, True, len(key[2]))
 
 
+def _places_to_show(parts: Any) -> list[int]:
+    if not has_text_part(parts):
+        return [0]
+    return [
+        place
+        for place, part in enumerate(parts)
+        if part["type"] not in _REASONING_PARTS and ("text" in part or len(part) > 1)
+    ]
+
+
+def _is_quoted(parts: Any, mark: str, text: str) -> bool:
+    """Whether the template printed the list itself. As JSON, that is right for a tool's data."""
+    is_text = all(part["type"] == "text" for part in parts)
+    return f"'{mark}'" in text or (is_text and bool(re.search(f'"text": ?"{mark}"', text)))
+
+
+def _ignored(what: str, messages: list[Message], index: int) -> InvalidRequestError:
+    return InvalidRequestError(
+        f"The chat template ignores {what} of {label(messages, index)}, which would count as "
+        f"free. Change or remove that message, or {_OTHER_TEMPLATE}."
+    )
+
+
 def _shape(message: Message) -> tuple[Any, ...]:
-    content = message.get("content")
-    form = is_parts(content) if type(content) is not str else None
-    calls = len(message.get("tool_calls") or ())
-    return message["role"], list(message), type(content).__name__, form, bool(content), calls
+    content: Any = message.get("content")
+    parts = None
+    if type(content) is not str and is_parts(content):
+        parts = [(part["type"], list(part)) for part in content]
+    calls = list(map(list, message.get("tool_calls") or ()))
+    return message["role"], list(message), type(content).__name__, parts, bool(content), calls
 
 
 def _phrases(tools: Toolset) -> list[str]:
