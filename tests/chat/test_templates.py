@@ -6,7 +6,9 @@ import enum
 import pickle
 import subprocess
 import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
 import pytest
 from hypothesis import given, settings
@@ -44,6 +46,12 @@ def test_decode(chat):
     assert chat.decode(chat.apply_chat_template(with_call(), TOOLS)) == text
     assert chat.decode([HELLO_IDS, [9707]], skip_special_tokens=True) == ["user\nHello\n", "Hello"]
     assert (chat.decode(9707), chat.decode([])) == ("Hello", "")
+
+
+def test_decode_takes_any_mapping_and_rows_that_are_arrays(chat):
+    numpy = pytest.importorskip("numpy")
+    assert chat.decode(types.MappingProxyType({"input_ids": [9707]})) == "Hello"
+    assert chat.decode([numpy.array([9707, 198]), numpy.array([9707])]) == ["Hello\n", "Hello"]
 
 
 @pytest.mark.parametrize("ids", [[1, -1], [1, 2**40], [1, "2"], [1, None], "text", None])
@@ -184,9 +192,45 @@ def test_a_function_that_changes_between_calls_is_read_anew(chat):
         ("__name__", "react"),
         ("__defaults__", (1,)),
         ("__annotations__", {"value": str}),
+        ("__annotations__", {"value": Literal["a", "b"]}),
+        ("__annotations__", {"value": Literal["b", "a"]}),
     ]:
         setattr(act, name, value)
         assert render(chat, "{{ tools[0] }}", tools=[act]) == str(voyage_tok.get_json_schema(act))
+
+
+@pytest.mark.parametrize("hint", ["City", "places.City | None"])
+def test_a_hint_in_a_string_follows_the_names_in_it(chat, hint):
+    scope = {"places": types.SimpleNamespace()}
+    exec(f"def go(to: {hint!r}):\n 'Go.\\nArgs:\\n to: Where'", scope)
+    source = "{{ tools[0].function.parameters.properties.to.enum | join }}"
+    for city in ("Bern", "Oslo"):
+        scope["City"] = scope["places"].City = Literal[city]
+        assert render(chat, source, tools=[scope["go"]]) == city
+
+
+def test_a_method_follows_the_docstring_that_it_inherits(chat):
+    class Base:
+        def act(self): ...
+
+    class Agent(Base):
+        def act(self): ...
+
+    for text in ("Old.", "New."):
+        Base.act.__doc__ = text
+        assert render(chat, "{{ tools[0].function.description }}", tools=[Agent().act]) == text
+
+
+def test_a_loop_that_runs_before_its_macro_is_defined_is_not_replayed(chat):
+    source = "{% macro all() %}" + LOOP % "{{ late is defined }}" + "{% endmacro %}"
+    source += "{{ all() }}{% macro late() %}{% endmacro %}{{ all() }}"
+    assert render(chat, source, tools=[{"name": "a"}]) == "aFalseaTrue"
+
+
+def test_what_a_template_writes_to_a_tool_lasts_for_one_prompt(chat):
+    source = "{% set t = tools[0] %}{{ t | tojson }}{% set t.a %}2{% endset %}{{ t | tojson }}"
+    assert render(chat, source, tools=[{"a": 1}]) == '{"a": 1}{"a": "2"}'
+    assert render(chat, "{{ tools }}", tools=[{"a": 1}]) == "[{'a': 1}]"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """From token ids back to text."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from ..error import InvalidRequestError
@@ -15,12 +16,12 @@ _CLITICS = re.compile(r" (?=n't|'m|'s|'ve|'re)")
 def decode(
     tokenizer: Tokenizer, settings: dict[str, Any], ids: Any, skip_special: bool
 ) -> str | list[str]:
-    if isinstance(ids, dict) and "input_ids" in ids:
+    if isinstance(ids, Mapping) and "input_ids" in ids:
         ids = ids["input_ids"]
     if hasattr(ids, "tolist"):
         ids = ids.tolist()
     ids = [ids] if isinstance(ids, int) else list(iterate(ids, "ids", "a list of token ids"))
-    if ids and isinstance(ids[0], list | tuple):
+    if ids and (isinstance(ids[0], list | tuple) or getattr(ids[0], "ndim", 0)):
         return [_decode_one(tokenizer, settings, row, skip_special) for row in ids]
     return _decode_one(tokenizer, settings, ids, skip_special)
 

@@ -1,5 +1,9 @@
 """A request's tools as schemas. Requests repeat their tools, so the work on them is kept."""
 
+import inspect
+import re
+from collections.abc import Callable
+from operator import is_
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -69,28 +73,51 @@ def _schema_of(tool: object, index: int) -> Schema:
             f"tools[{index}] is of type {type(tool).__name__}. Pass a function with type hints and "
             "a docstring, or its JSON schema as a dict."
         )
-    function: object = tool
-    receiver = None
-    if isinstance(tool, MethodType):
-        # A method inherits its docstring through the class it is bound to.
-        owner = tool.__self__
-        function, receiver = tool.__func__, owner if isinstance(owner, type) else type(owner)
+    is_bound = isinstance(tool, MethodType)
+    function = tool.__func__ if isinstance(tool, MethodType) else tool
     if not isinstance(function, FunctionType):
         return get_json_schema(tool)
     state = (
         function.__name__,
-        function.__doc__,
+        # A method can inherit its docstring, through the class it is bound to.
+        function.__doc__ or inspect.getdoc(tool),
         function.__code__,
-        function.__annotations__.copy(),
+        list(function.__annotations__),
         getattr(function, "__signature__", None),
         len(function.__defaults__ or ()),
         list(function.__kwdefaults__ or ()),
     )
-    known = _schemas.get((function, receiver))
-    if known is None or known[0] != state:
-        known = _schemas.keep((function, receiver), (state, get_json_schema(tool)))
-    return known[1]
+    known = _readings.get((function, is_bound))
+    if known is None or known.state != state or not known.has_same_hints(function):
+        known = _readings.keep((function, is_bound), _Reading(tool, function, state))
+    return known.schema
+
+
+class _Reading:
+    """A function's schema, and what it was read from."""
+
+    def __init__(self, tool: Callable[..., Any], function: FunctionType, state: object) -> None:
+        self.schema = get_json_schema(tool)
+        self.state = state
+        # A hint that is a string stays the same while the names in it are given new meanings.
+        written = " ".join(h for h in function.__annotations__.values() if isinstance(h, str))
+        self._paths = [name.split(".") for name in set(re.findall(r"\w+(?:\.\w+)*", written))]
+        self._scope = getattr(inspect.unwrap(function), "__globals__", {})
+        self._hints = self._current_hints(function)
+
+    def has_same_hints(self, function: FunctionType) -> bool:
+        # By identity: a Literal or a union equals one with the same members in another order.
+        return all(map(is_, self._hints, self._current_hints(function)))
+
+    def _current_hints(self, function: FunctionType) -> list[object]:
+        hints = list(function.__annotations__.values())
+        for name, *attributes in self._paths:
+            meaning = self._scope.get(name)
+            for attribute in attributes:
+                meaning = getattr(meaning, attribute, None)
+            hints.append(meaning)
+        return hints
 
 
 _toolsets: Memo[bytes, Toolset] = Memo(4_000_000)
-_schemas: Memo[object, tuple[object, Schema]] = Memo(1_000)
+_readings: Memo[object, _Reading] = Memo(1_000)

@@ -41,11 +41,21 @@ class Replay(Extension):
 
     @pass_context
     def replay(
-        self, context: Context, key: str, names: list[str], tools: object, caller: Macro
+        self,
+        context: Context,
+        key: str,
+        names: list[str],
+        macros: list[str],
+        tools: object,
+        caller: Macro,
     ) -> str:
-        """`names` are those the loop may take from the context, where a caller can set them."""
+        """The loop may take `names` from the context, and run before `macros` are defined."""
         texts, given, usual = texts_of(context, tools), context.parent, self.environment.globals
-        if texts is None or any(given.get(n, _ABSENT) is not usual.get(n, _ABSENT) for n in names):
+        if (
+            texts is None
+            or any(given.get(name, _ABSENT) is not usual.get(name, _ABSENT) for name in names)
+            or any(type(context.resolve_or_missing(name)) is not Macro for name in macros)
+        ):
             return caller()
         if key not in texts:
             texts[key] = caller()
@@ -66,6 +76,7 @@ class _Rewriter(NodeTransformer):
         arguments: list[nodes.Expr] = [
             nodes.Const(key),
             nodes.Const(names),
+            nodes.Const([macro.name for macro in self._macros_used(loop)]),
             cast(nodes.Expr, loop.iter),
         ]
         call = self._environment.extensions[Replay.identifier].call_method("replay", arguments)

@@ -1,10 +1,11 @@
 """A compiled chat template."""
 
+import copy
 import functools
 import traceback
 from typing import Any
 
-from jinja2 import TemplateSyntaxError
+from jinja2 import TemplateSyntaxError, nodes
 from jinja2.runtime import Context
 
 from ...error import InvalidRequestError
@@ -27,9 +28,13 @@ class Template:
                 "as chat_template=."
             ) from error
         self._globals = dict(self._compiled.globals)
+        # Jinja's sandbox lets {% set x.key %}...{% endset %} write to a dict, not only a namespace.
+        self._can_write = any(block.find(nodes.NSRef) for block in tree.find_all(nodes.AssignBlock))
 
     def render(self, variables: dict[str, Any], texts: Texts) -> str:
         """Raises ValueError, with the cause and the template's line, if the template fails."""
+        if self._can_write:
+            variables, texts = copy.deepcopy(variables), {}
         scope = {**self._globals, **variables, TEXTS: texts}
         context = Context(self._compiled.environment, scope, None, self._compiled.blocks)
         try:
