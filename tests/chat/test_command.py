@@ -81,6 +81,10 @@ def test_forms_of_input(run, content, expected):
     assert (status, totals(output)) == (0, expected)
 
 
+def test_a_request_alone_in_an_array_has_its_number(run):
+    assert json.loads(run([REQUEST], "--json")[1])["request"] == 1
+
+
 def test_a_log_goes_on_past_bad_lines(run):
     lines = [LINE[:20], LINE, "", "[" * 100_000, '{"messages": [1]}', json.dumps(REQUEST), "7"]
     status, output, errors = run("\n".join(lines), "--json")

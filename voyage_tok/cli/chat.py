@@ -51,7 +51,8 @@ def run(args: Namespace, client: Client) -> int:
     if len(head) == 1:
         counted = _count(head[0].value, models)
         if args.json:
-            print(json.dumps(_figures(counted)))
+            place = {"request": 1} if head[0].unit == "request" else {}
+            print(json.dumps(place | _figures(counted)))
         else:
             _print_request(counted)
         return DONE
