@@ -74,3 +74,14 @@ def test_nothing_is_overwritten_unasked(tmp_path):
 def test_the_batch_api_takes_no_multimodal_model(tmp_path):
     done = cli("batch", "--out", tmp_path, "-m", "voyage-multimodal-3.5", stdin="a")
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+
+
+def test_force_replaces_only_our_own_files_and_only_with_something(tmp_path):
+    mine = {"batch-0001-output.jsonl": "paid", "batch-2024.jsonl": '{"text": "a"}'}
+    write_files(tmp_path, mine)
+    options = "--out", ".", "--force"
+    assert "is an input" in cli("batch", "batch-2024.jsonl", *options, cwd=tmp_path).stderr
+    assert "nothing to send" in cli("batch", "typo", *options, cwd=tmp_path).stderr
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == mine
+    assert cli("batch", *options, cwd=tmp_path, stdin="a").returncode == 0
+    assert (tmp_path / "batch-0001-output.jsonl").read_text() == "paid"

@@ -3,8 +3,9 @@
 import json
 import os
 import pickle
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -20,28 +21,40 @@ from .outcome import Inputs, Outcome
 from .pricing import Pricer
 from .report import Report
 from .scan import Plan, Progress
+from .walk import File
 
 MAX_JOB_INPUTS = 100_000
 MAX_JOB_BYTES = 1_000_000_000
 MAP_NAME = "map.json"
-_BATCH_NAMES = "batch-[0-9][0-9][0-9][0-9]*.jsonl"
+_OUR_NAMES = re.compile(r"map\.json|batch-[0-9]{4,}\.jsonl")
 _SPOOL_BYTES = 32 << 20
 
 _Run = tuple[list[Any], list[dict[str, Any]], Demand]
 
 
-def check_folder(out: Path, overwrite: bool) -> None:
-    if not overwrite and (taken := _earlier_files(out)):
-        raise InvalidRequestError(
-            f"{taken[0]} exists already. Choose another --out, or pass --force to replace it."
-        )
+def check_folder(out: Path, overwrite: bool, inputs: Iterable[File] = ()) -> list[Path]:
+    """The files of an earlier run, if they may be replaced."""
+    if out.exists() and not out.is_dir():
+        raise InvalidRequestError(f"{out} is a file. Pass a folder as --out.")
     out.mkdir(parents=True, exist_ok=True)
+    earlier = sorted(path for path in out.iterdir() if _OUR_NAMES.fullmatch(path.name))
+    if earlier and not overwrite:
+        raise InvalidRequestError(
+            f"{earlier[0]} exists already. Choose another --out, or pass --force to replace it."
+        )
+    replaced = set(map(os.path.realpath, earlier))
+    for file in inputs if replaced else ():
+        if os.path.realpath(file.path) in replaced:
+            raise InvalidRequestError(
+                f"{file.path} is an input, and would be replaced. Choose another --out."
+            )
+    return earlier
 
 
 def write_batch_files(
-    plan: Plan, out: Path, progress: Progress | None
+    plan: Plan, out: Path, overwrite: bool, progress: Progress | None
 ) -> tuple[Report, list[Path]]:
-    """Files are made aside, and move into `out` only once all are complete."""
+    """Files are made aside, and move into `out` only once all are complete, if there are any."""
     (target,), (ledger,) = plan.job.targets, plan.ledgers
     pricer = Pricer(plan.job)
     total = sum(file.size for file in plan.files)
@@ -51,8 +64,7 @@ def write_batch_files(
                 part = parts.whole(file, os.getcwd())
                 # Held back until the file has been read to its end: a failed one sends nothing.
                 with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=aside) as spool:
-                    path = without_secrets(file.path)
-                    (result,) = pricer.price(part, sink=_Spooler(spool, path))
+                    (result,) = pricer.price(part, sink=_Spooler(spool, without_secrets(file.path)))
                     if isinstance(result, Outcome):
                         for run in _replay(spool):
                             writer.add(*run)
@@ -60,14 +72,13 @@ def write_batch_files(
                 if progress:
                     progress(file.size, total)
             writer.finish()
-        for stale in _earlier_files(out):
+        report = ledger.report()
+        if not report.total.requests:
+            return report, []
+        # Again, since another run may have finished meanwhile.
+        for stale in check_folder(out, overwrite):
             stale.unlink()
-        written = [path.replace(out / path.name) for path in sorted(Path(aside).iterdir())]
-    return ledger.report(), written
-
-
-def _earlier_files(out: Path) -> list[Path]:
-    return [*out.glob(MAP_NAME), *sorted(out.glob(_BATCH_NAMES))]
+        return report, [path.replace(out / path.name) for path in sorted(Path(aside).iterdir())]
 
 
 class _Spooler:
