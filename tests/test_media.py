@@ -104,6 +104,8 @@ def test_base64_as_people_write_it(vo, clip, encode):
     [
         ((21, 10), {}, 20),
         ((1, 10), {}, 2),
+        ((20, 10), {"times": range(90, 110)}, 20),
+        ((30, 10), {"times": range(-10, 20)}, 20),
         ((60, Fraction(30_000, 1_001)), {}, 60),
         ((40, 60), {"times": [*range(20), *range(20, 600, 29)]}, 40),
         ((30, 10), {"movflags": "frag_keyframe+empty_moov", "frag_duration": "500000"}, 30),
@@ -262,6 +264,21 @@ def test_a_failing_media_server(online, answer, cause):
         usage(online, segment("video_url", f"{server.url}/a.mp4?signature=secret"))
     assert "index 0" in str(caught.value)
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://media.test/my photo.png?name=bob's; a&signature=secret",
+        "HTTPS://me:secret@media.test:8443/a.png?secret",
+        "https://me:sec/secret@media.test/a.png",
+    ],
+)
+def test_a_urls_secrets_stay_out_of_messages(url):
+    with httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(403))) as http:
+        estimate = voyage_tok.Client(http_client=http).estimate([segment("image_url", url)], MODEL)
+    assert "media.test" in estimate.to_json()
+    assert "sec" not in estimate.to_json()
 
 
 def test_a_dead_or_malformed_url(online):

@@ -8,8 +8,8 @@ from .measured import Clip
 # A template is answered in half the time of the XML report.
 _REPORT = (
     "General;%Format%|%CodecID%|%IsTruncated%\\n\r\n"
-    "Video;%Width%|%Height%|%FrameCount%|%Duration%|%FrameRate%|%FrameRate_Maximum%"
-    "|%FrameRate_Num%|%FrameRate_Den%\\n"
+    "Video;%Width%|%Height%|%FrameCount%|%Source_FrameCount%|%Duration%|%FrameRate%"
+    "|%FrameRate_Maximum%|%FrameRate_Num%|%FrameRate_Den%\\n"
 )
 
 
@@ -31,9 +31,14 @@ def measure_clip(file: IO[bytes], size: int) -> Clip | None:
         raise VideoProcessingError(f"has no video in it (its format is {container}). Leave it out.")
     if container == "MPEG-4":
         container = "QuickTime" if brand.strip() == "qt" else "MP4"
-    width, height, frames, milliseconds, rate, top_rate, numerator, denominator = (
+    width, height, frames, stored, milliseconds, rate, top_rate, numerator, denominator = (
         _number(field) for field in tracks[0].split("|")
     )
+    if stored:
+        # With an edit list, the stated count is rounded from a duration that includes any gap.
+        frames = min(
+            frames, stored, max(1, int(milliseconds * rate / 1000 + 0.05)) if rate else frames
+        )
     if not (width and height and frames):
         raise VideoProcessingError(
             "is a video that doesn't state its size or frame count. Save it again as an MP4."
