@@ -1,5 +1,6 @@
 """Files as people really save them."""
 
+import csv
 import gzip
 import io
 import json
@@ -7,6 +8,8 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from .support.processes import peak_megabytes
 from .support.samples import mutations, pdf_bytes, prose, shared_input, write_files
@@ -16,6 +19,9 @@ TEXTS = ["hello world", 'a, "b"; c', "東京は日本の首都です。"]
 RECORDS = [{"id": f"doc-{n}", "text": text, "score": n / 2} for n, text in enumerate(TEXTS)]
 LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 CSV = 'id,text\n1,hello world\n2,"a, ""b""; c"\n3,東京は日本の首都です。\n'
+BOOK = "A line of a long book.\n" * 120_000
+PLAIN_ROWS = "id\ttext\n" + "0\ta b\n" * 400_000
+CHAT = json.dumps({"source": "web", "messages": [{"content": "a long question"}, {"content": "b"}]})
 
 
 def parquet_bytes(records, **options):
@@ -98,17 +104,50 @@ def test_the_same_table_however_it_is_saved(vo, scan, name, field):
             {},
             ["a\0", *"bcd"],
         ),
+        ("a.csv", 'code\n"if a:\n\tb"\n"if c:\n\td"\n', {}, ["if a:\n\tb", "if c:\n\td"]),
+        (
+            "a.csv",
+            "code\nx = 1;\nreturn x;\nx++,\ncode",
+            {"field": "code"},
+            ["x = 1;", "return x;", "x++,", "code"],
+        ),
+        ("a.csv", f'id,text\n1,"{BOOK}"\n2,b\n', {"truncate": True}, [BOOK, "b"]),
+        (
+            "a.tsv",
+            PLAIN_ROWS + '1\t"open\n2\tb\n3\tshut"',
+            {},
+            ["a b"] * 400_000 + ['"open', "b", 'shut"'],
+        ),
+        (
+            "a.tsv",
+            PLAIN_ROWS + '1\t"two\nlines"\n2\tb',
+            {},
+            ["a b"] * 400_000 + ["two\nlines", "b"],
+        ),
+        ("a.json", f"{json.dumps({'text': BOOK})}\n" * 2, {"truncate": True}, [BOOK] * 2),
+        ("a.jsonl", CHAT, {"field": "messages.content"}, ["a long question", "b"]),
+        (
+            "a.parquet",
+            parquet_bytes([{"d": None}] * 1_500 + [{"d": {"t": "a"}}]),
+            {"field": "d.t"},
+            ["a"],
+        ),
+        ("a.tsv", "0\tfirst text\n1\tb\n", {"field": "#2"}, ["first text", "b"]),
+        ("a.csv", "text,lang,url\n" + "a b,en,https://a.test/b\n" * 30, {}, ["a b"] * 30),
         ("a.data", LINES, {"format": "jsonl"}, TEXTS),
         ("a.pdf", pdf_bytes("First page.", "Second."), {}, ["First page.\nSecond."]),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
 )
 def test_what_is_counted(vo, scan, name, content, options, texts):
-    assert scan(name, content, **options).total == vo.estimate(texts, MODEL)
+    report = scan(name, content, **options)
+    assert (report.total.totals(), report.complete) == (vo.estimate(texts, MODEL).totals(), True)
 
 
 def test_a_named_json_file_is_searched_for_the_field(vo, tmp_path):
     write_files(tmp_path, {"a.json": json.dumps({"data": RECORDS})})
+    write_files(tmp_path, {"b.json": json.dumps({"text": "a b", "comments": [{"text": "c"}]})})
+    assert vo.scan(tmp_path / "b.json", MODEL, field="text").total == vo.estimate(["a b"], MODEL)
     assert vo.scan(tmp_path / "a.json", MODEL, field="text").total == vo.estimate(TEXTS, MODEL)
     assert "no column named 'body'" in reason(
         vo.scan(tmp_path / "a.json", MODEL, field="body").failed
@@ -119,7 +158,12 @@ def test_a_named_json_file_is_searched_for_the_field(vo, tmp_path):
     ("name", "content", "options", "cause"),
     [
         ("a.csv", "title,body\na b,c d\n", {}, "'title', 'body'. Choose with --field"),
-        ("a.csv", CSV, {"field": "body"}, "no column named 'body'. Its columns are 'id', 'text'"),
+        (
+            "a.csv",
+            CSV,
+            {"field": "body"},
+            "no column named 'body'. Its first rows have 'id', 'text'",
+        ),
         ("a.csv", "Text,TEXT\na,b\n", {"field": "text"}, "more than one column"),
         ("a.csv", "1,hello world\n2,good day\n", {}, "no header row"),
         ("a.csv", 'id,text\n1,a\n2,"open\n3,b\n', {}, "row 3"),
@@ -133,6 +177,10 @@ def test_a_named_json_file_is_searched_for_the_field(vo, tmp_path):
         ("a.jsonl", "[" * 200_000, {}, "nested too deeply"),
         ("a.json", "// exported\n" + json.dumps(RECORDS), {}, "not valid JSON"),
         ("a.jsonl", json.dumps(RECORDS), {}, "--format json"),
+        ("a.csv", 'id,text\n1,"He said "hi" to me"\n2,b\n', {"field": "text"}, "row 2"),
+        ("a.jsonl", CHAT, {}, "'source', 'messages.content'. Choose"),
+        ("a.csv", 'id;text\n0;a\n1;"Hi" he said\n' + "2;b\n" * 500, {}, "row 3"),
+        ("a.tsv", "0\tfirst text\n1\tb\n", {"field": "1"}, "no column named '1'"),
         ("a.parquet", b"PAR1", {}, "can't be read"),
         ("a.pdf", pdf_bytes(None), {}, "no text: it may be scanned"),
         ("a.pdf", b"%PDF-1.4", {}, "damaged"),
@@ -242,3 +290,19 @@ def test_input_past_a_limit_is_refused_in_bounded_memory(tmp_path, name, unit, c
     (tmp_path / name).unlink()
     assert cause in json.loads(done.stdout)["failed"][0]["reason"]
     assert megabytes < 500
+
+
+@given(
+    st.lists(st.text('ab ,;|\t"\n', min_size=1).map("a{}b".format), min_size=1, max_size=12),
+    st.sampled_from([("a.csv", ","), ("a.csv", ";"), ("a.tsv", "\t")]),
+    st.sampled_from([["body"], ["id", "body"], ["body", "id", "day"]]),
+)
+def test_whatever_the_csv_module_writes_is_read_back(vo, tmp_path_factory, texts, kind, columns):
+    name, separator = kind
+    assume(len(columns) > 1 or separator != ";")
+    path = tmp_path_factory.mktemp("written") / name
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns, restval=1, delimiter=separator)
+        writer.writeheader()
+        writer.writerows({"body": text} for text in texts)
+    assert vo.scan(path, MODEL, field="body").total == vo.estimate(texts, MODEL)

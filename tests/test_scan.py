@@ -214,7 +214,8 @@ def test_without_a_tokenizer(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"chunk_tokens": 5, "overlap": 5}, "chunk_tokens is 5"),
+        ({"chunk_tokens": 5, "overlap": 5}, "must pass overlap, is 5"),
+        ({"chunk_size": 5}, "no option 'chunk_size'.*chunk_tokens"),
         ({"overlap": 32_000}, "no room"),
         ({"chunk_tokens": 5, "truncate": True}, "truncate"),
         ({"encoding": "rot13"}, "encoding 'rot13'"),
@@ -227,3 +228,23 @@ def test_without_a_tokenizer(tmp_path):
 def test_bad_options(vo, tmp_path, options, message):
     with pytest.raises(InvalidRequestError, match=message):
         vo.scan(write_files(tmp_path, {"a.txt": "a"}), MODEL, **options)
+
+
+def test_a_file_that_cant_be_split_fails_alone(vo, tmp_path):
+    write_files(tmp_path, {"a.txt": "hello", "b.txt": "x \U0010ffff", ".c": "c"})
+    report = vo.scan([tmp_path, tmp_path / ".c"], MODEL, chunk_tokens=2)
+    assert (names(report.files, tmp_path), report.skipped) == ([".c", "a.txt"], {})
+    assert names(report.failed, tmp_path) == ["b.txt"]
+
+
+def test_the_callers_own_error_is_not_blamed_on_a_file(vo, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        vo.scan(write_files(tmp_path, {"a.txt": "a"}), MODEL, progress=lambda *_: 1 / 0)
+
+
+def test_a_named_path_that_cant_be_read_has_failed(vo, tmp_path):
+    write_files(tmp_path, {"a.csv.zip": "PK", "b": bytes(99), "c.json": '["a b", "c"]'})
+    os.mkfifo(tmp_path / "d")
+    report = vo.scan(sorted(tmp_path.iterdir()), MODEL)
+    assert names(report.failed, tmp_path) == ["a.csv.zip", "b", "d"]
+    assert report.total == vo.estimate(["a b", "c"], MODEL)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from . import transfer
 from .catalog import InputType, Model, load_catalog
 from .error import InvalidRequestError
+from .files import configured_path
 from .text import counting, cutting
 from .text.encoding import Encoding
 from .text.inputs import whole_number
@@ -60,11 +60,10 @@ class Client:
             raise InvalidRequestError(f"timeout is {timeout!r}. Pass a number of seconds above 0.")
         if http_client is not None:
             transfer.check_client(http_client)
-        folder = tokenizers or os.environ.get("VOYAGE_TOK_TOKENIZERS")
         self._catalog = load_catalog(catalog)
         self._loader = Loader(
             self._catalog,
-            Path(folder).expanduser().absolute() if folder else None,
+            configured_path(tokenizers, "tokenizers"),
             timeout,
             whole_number(max_retries, "max_retries", 0),
         )
@@ -98,7 +97,7 @@ class Client:
     def truncate(self, text: str, model: ModelName, max_tokens: int | None = None) -> str:
         """The longest prefix of `text` that fits `max_tokens`, by default the model's context."""
         if max_tokens is None:
-            entry = self._catalog.get(os.fspath(model)) if model else None
+            entry = None if isinstance(model, os.PathLike) else self._catalog.get(model)
             if entry is None:
                 raise InvalidRequestError(
                     f"The catalogue gives no context for {model!r}. Pass max_tokens."
@@ -184,7 +183,7 @@ class Client:
         """
         from .corpus import scan
 
-        settings = scan.Settings(allow_approximate=self._allow_approximate, **options)
+        settings = scan.Settings.of({"allow_approximate": self._allow_approximate} | options)
         names = model if isinstance(model, list | tuple) else [model]
         plan = scan.plan(self._endpoints, paths, names, settings, settings.walker())
         reports = scan.scan(plan, executor, progress)

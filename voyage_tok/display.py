@@ -6,6 +6,8 @@ from decimal import Decimal
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+# A password may hold a slash, which a port number never does.
+_USER = r"(?<=://)([^/?]*@|[^/:?]*:(?!\d*([/?]|$))[^@]*@)"
 
 
 def printable(text: str) -> str:
@@ -13,11 +15,16 @@ def printable(text: str) -> str:
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
 
 
-def without_secrets(text: str) -> str:
-    """`text` without the passwords and signed queries of any URL in it."""
-    if "://" not in text:
-        return text
-    return re.sub(r"(https?://[^\s?]*)\?[^\s'\"]*", r"\1", re.sub(r"(?<=://)[^/\s]*@", "", text))
+def without_secrets(location: str) -> str:
+    """A URL without its user, password and query. A local path stays as it is."""
+    if not re.match(r"\s*[\w+]+(::[\w+]+)*://", location):
+        return location
+    return re.sub(_USER, "", location).partition("?")[0]
+
+
+def scrubbed(message: str) -> str:
+    """The same for the URLs that a library may have put in its message."""
+    return re.sub(r"\?\S*=\S*", "", re.sub(_USER, "", message))
 
 
 def escape_html(text: str) -> str:

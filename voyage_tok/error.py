@@ -1,4 +1,4 @@
-"""Everything voyage_tok raises.
+"""The errors of voyage_tok.
 
 VoyageError
 ├── InvalidRequestError        bad input or arguments
@@ -6,7 +6,7 @@ VoyageError
 │   └── MediaError             an image or clip that can't be measured
 │       └── VideoProcessingError
 ├── TokenizerError             a tokenizer that can't be had or used
-├── DownloadError              a server that is unreachable, stalls or refuses
+├── DownloadError              the cause of a MediaError or TokenizerError, if a server failed
 └── BudgetExceededError
 """
 

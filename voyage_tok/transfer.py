@@ -77,5 +77,8 @@ def _translated(timeout: float) -> Iterator[None]:
         raise DownloadError("redirects in a loop") from error
     except (httpx.RemoteProtocolError, httpx.ReadError, httpx.DecodingError) as error:
         raise DownloadError(f"dropped the connection or sent a broken reply ({error})") from error
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, RuntimeError, ValueError) as error:
+    except httpx.InvalidURL as error:
+        # Its own message may quote part of a password.
+        raise DownloadError("is unreachable: it is not a valid URL") from error
+    except (httpx.HTTPError, OSError, RuntimeError, ValueError) as error:
         raise DownloadError(f"is unreachable ({error})") from error

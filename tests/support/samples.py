@@ -59,8 +59,8 @@ def write_clip(path, width, height, frames, rate=10, times=None, noise=False, **
     """`times` gives each frame's own time in 1/`rate` s, for a variable frame rate."""
     with av.open(str(path), "w", options=options) as container:
         codec = "libvpx" if path.suffix == ".webm" else "libx264"
-        stream = container.add_stream(codec, rate=Fraction(rate), options={"preset": "ultrafast"})
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        shape = {"width": width, "height": height, "pix_fmt": "yuv420p"}
+        stream = container.add_stream(codec, Fraction(rate), {"preset": "ultrafast"}, **shape)
         for number in range(frames):
             size = width, height
             picture = Image.effect_noise(size, 80) if noise else Image.new("L", size, number % 256)

@@ -179,7 +179,7 @@ class Prices:
         if batch_api and model.batch_discount is None:
             raise InvalidRequestError(
                 f"The Batch API doesn't take {model.name} or any {model.kind} model. "
-                "Leave out batch_api (--batch-api)."
+                "Use the ordinary API for it, or a text model."
             )
         share = EXACT.subtract(1, (batch_api and model.batch_discount) or 0)
         self._per_token = EXACT.scaleb(EXACT.multiply(model.price, share), -6)

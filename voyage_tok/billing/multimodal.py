@@ -1,7 +1,7 @@
 """The multimodal endpoint, and the official SDK's `count_usage`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 from ..catalog import Model
@@ -140,9 +140,11 @@ class MultimodalRules(Rules):
     def _truncated(self, parsed: Parsed, text_tokens: int) -> Tally | None:
         """What fits the context. None if the cut falls in a video, which no rule covers."""
         kept, text = Tally(), ""
-        for segment in parsed.segments:
+        for segment, following in pairwise([*parsed.segments, None]):
             if isinstance(segment, str):
                 text += segment
+                if isinstance(following, str):
+                    continue
                 if text != parsed.text:
                     (so_far,), _ = self.count([text], self._prefix_of(parsed), int)
                 else:
@@ -150,7 +152,7 @@ class MultimodalRules(Rules):
                 kept = kept._replace(text_tokens=min(so_far, self.room - kept.media_tokens))
                 if kept.text_tokens < so_far:
                     break
-            elif not isinstance(segment, MediaError):
+            elif isinstance(segment, Image | Clip):
                 more = kept.plus(self._tally(segment))
                 if more.text_tokens + more.media_tokens > self.room:
                     return kept if isinstance(segment, Image) else None

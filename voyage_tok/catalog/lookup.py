@@ -12,6 +12,7 @@ from typing import Any
 
 from .. import jsontext
 from ..error import InvalidRequestError, UnknownModelError
+from ..files import configured_path
 from .model import Model
 
 FORMAT = 1
@@ -59,8 +60,8 @@ class Catalog:
 
 def load_catalog(path: str | os.PathLike[str] | None = None) -> Catalog:
     """The built-in catalogue, extended by the file at `path` or in VOYAGE_TOK_CATALOG."""
-    path = path or os.environ.get("VOYAGE_TOK_CATALOG")
-    return _load(_BUILT_IN, Path(path)) if path else _built_in()
+    own = configured_path(path, "catalog")
+    return _load(_BUILT_IN, own) if own else _built_in()
 
 
 @functools.cache

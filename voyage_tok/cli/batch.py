@@ -7,10 +7,12 @@ from pathlib import Path
 from ..client import Client
 from ..corpus.batchfiles import check_folder, write_batch_files
 from ..display import printable
+from ..error import VoyageError
 from . import DONE, NOT_COUNTED
 from .estimate import make_plan, settings_from
+from .sources import usage_errors
 from .summary import print_reports
-from .terminal import BOLD, paint, progress_bar, usage_errors
+from .terminal import BOLD, paint, progress_bar
 
 
 def run(args: Namespace, client: Client) -> int:
@@ -21,9 +23,12 @@ def run(args: Namespace, client: Client) -> int:
         walker = settings.walker()
         walker.avoid(args.out, "is where the batch files go.")
         plan = make_plan(args, client, [args.model], settings, walker)
+        check_folder(out, args.force, plan.files)
     with progress_bar() as progress:
-        report, written = write_batch_files(plan, out, progress)
+        report, written = write_batch_files(plan, out, args.force, progress)
     print_reports([report], tier=None)
+    if not written:
+        raise VoyageError(f"There is nothing to send, so {out} is left as it was.")
     print("\n" + paint("Wrote", BOLD))
     for path in written:
         print(f"  {printable(str(path))}")

@@ -22,7 +22,8 @@ from ..corpus.jsonfiles import MAX_JSON_CHARS
 from ..display import plural, printable
 from ..error import InvalidRequestError, VoyageError
 from . import DONE, NOT_COUNTED
-from .terminal import bar, print_table, read_blocks
+from .sources import read_blocks
+from .terminal import bar, print_table
 
 _LINES_THAT_SHOW_A_LOG = 20
 _EXCERPT_CHARS = 40

@@ -6,7 +6,7 @@ from functools import partial
 from ..client import Client
 from ..text.seams import rejoined
 from . import DONE
-from .terminal import read_blocks
+from .sources import read_blocks
 
 
 def run(args: Namespace, client: Client) -> int:

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+import os
 import sys
 from argparse import Namespace
 from contextlib import nullcontext
@@ -11,17 +12,18 @@ from pathlib import Path
 from ..billing.meter import parse_budget
 from ..client import Client
 from ..corpus import scan
+from ..corpus.cluster import dask_executor
 from ..corpus.report import Report
 from ..corpus.walk import Walker
-from ..corpus.workers import dask_executor
 from ..display import dollars, printable
 from ..files import write_whole
 from ..text.engines import prefer_quick_start
 from . import DONE, NOT_COUNTED, OVER_BUDGET
 from .arguments import UsageError
 from .page import report_page
+from .sources import usage_errors
 from .summary import print_reports
-from .terminal import notice, progress_bar, usage_errors
+from .terminal import notice, progress_bar
 
 # What tokenizers 0.23 counts in the extra time that fastokens takes to load.
 _SMALL_JOB_BYTES = 2_000_000
@@ -33,7 +35,12 @@ def run(args: Namespace, client: Client) -> int:
         if args.json and args.csv:
             raise UsageError("Pass --json or --csv, not both.")
         settings = settings_from(args)
-        plan = make_plan(args, client, args.model, settings, settings.walker())
+        walker = settings.walker()
+        if args.html:
+            if os.path.abspath(args.html) in map(os.path.abspath, args.paths):
+                raise UsageError(f"{args.html} is an input. Choose another name for --html.")
+            walker.avoid(args.html, "is where the report goes.")
+        plan = make_plan(args, client, args.model, settings, walker)
     cluster = dask_executor(args.scheduler) if args.scheduler else nullcontext()
     with cluster as executor, progress_bar() as progress:
         reports = scan.scan(plan, executor, progress)

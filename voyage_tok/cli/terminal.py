@@ -1,45 +1,14 @@
-"""Reading text for a command, and printing to a terminal or a pipe."""
+"""Printing to a terminal or a pipe."""
 
 import os
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from ..corpus import storage
-from ..corpus.decoding import byte_blocks, find_encoding, text_blocks
-from ..corpus.formats import is_gzip
-from ..corpus.omission import omission
-from ..display import printable, without_secrets
-from ..error import InvalidRequestError
-from .arguments import UsageError
+from ..display import printable
 
 BOLD, DIM, RED, YELLOW, CYAN = "1", "2", "31", "33", "36"
-
-
-def read_blocks(
-    path: str, encoding: str, recut: Callable[[Iterator[str]], Iterable[str]] = iter
-) -> Iterator[str]:
-    """The text of a file, or of standard input for "-", through `recut`. Errors name the file."""
-    with usage_errors():
-        find_encoding(encoding)
-    if path == storage.STDIN and sys.stdin.isatty():
-        notice("Reading from the keyboard; end with Ctrl-D.")
-    try:
-        with storage.open_binary(path) as file:
-            yield from recut(text_blocks(byte_blocks(file, is_gzip(path)), encoding))
-    except Exception as error:  # Remote file systems and gzip raise their own kinds.
-        name = "Standard input" if path == storage.STDIN else without_secrets(path)
-        raise InvalidRequestError(f"{name} {omission(error).reason}") from error
-
-
-@contextmanager
-def usage_errors() -> Iterator[None]:
-    """Within this, bad input can only be a bad option."""
-    try:
-        yield
-    except InvalidRequestError as error:
-        raise UsageError(str(error)) from error
 
 
 def notice(text: str) -> None:

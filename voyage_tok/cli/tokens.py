@@ -11,7 +11,8 @@ from ..text.encoding import readable_pieces
 from ..text.engines import prefer_quick_start
 from ..text.seams import rejoined
 from . import DONE
-from .terminal import has_colour, notice, paint, read_blocks
+from .sources import read_blocks
+from .terminal import has_colour, notice, paint
 
 _COLOURS = [f"30;48;5;{background}" for background in (153, 194, 223, 218, 183)]
 

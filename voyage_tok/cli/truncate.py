@@ -8,7 +8,7 @@ from ..client import Client
 from ..display import printable
 from ..text.engines import prefer_quick_start
 from . import DONE
-from .terminal import read_blocks
+from .sources import read_blocks
 
 # Text this far past the cut can't move it.
 _MARGIN = 1_000

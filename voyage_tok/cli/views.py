@@ -57,7 +57,7 @@ def omitted(listed: dict[str, str], most: int) -> list[str]:
         by_reason.setdefault(reason, []).append(path)
     return shortened(
         [
-            f"{first} {reason}" + (f" (and {len(rest):,} more like it)" if rest else "")
+            f"{first} {reason}" + (f" (and {len(rest):,} more like it; see --csv)" if rest else "")
             for reason, (first, *rest) in by_reason.items()
         ],
         most,

@@ -14,6 +14,8 @@ _NOT_WORDS = re.compile(
     re.IGNORECASE,
 )
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z]I[dD]")
+_URL = re.compile(r"\w+://\S+")
+_LABEL = re.compile(r"[!-~]{1,24}")
 _COLUMNS_SHOWN = 30
 
 
@@ -36,23 +38,23 @@ def find_columns(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
         if len(found) != 1:
             cause = "more than one column" if found else "no column"
             raise InvalidRequestError(
-                f"has {cause} named {name!r}. Its columns are {listing(names)}: "
+                f"has {cause} named {name!r}. Its first rows have {listing(names)}: "
                 "pass one as --field (field=)."
             )
         places += found
     return list(dict.fromkeys(places))
 
 
-def only_text_column(names: Sequence[str], samples: Mapping[int, Iterable[Any]]) -> int:
+def only_text_column(names: Sequence[str], samples: Mapping[int, Sequence[Any]]) -> int:
     """The place of the one column, among those sampled, that holds text."""
     shares = {place: _share_of_words(values) for place, values in samples.items()}
     # A stray "#N/A" or "tbd" doesn't make a column of numbers a rival.
-    texts = [place for place, share in shares.items() if share >= min(0.3, max(shares.values()))]
-    texts = [place for place in texts if shares[place]]
-    texts = [place for place in texts if not _ID_NAME.fullmatch(names[place].strip())] or texts
+    least = min(0.3, max(shares.values(), default=0))
+    texts = [place for place, share in shares.items() if share and share >= least]
+    texts = [n for n in texts if not _is_metadata(names[n], samples[n])] or texts
     if not texts:
         raise NotTakenError(
-            f"has no text column: {listing(names)} hold numbers, dates or nothing. "
+            f"has no text column: {listing(names)} hold numbers, dates, bytes or nothing. "
             "To count one anyway, name it with --field (field=)."
         )
     if len(texts) > 1:
@@ -61,6 +63,15 @@ def only_text_column(names: Sequence[str], samples: Mapping[int, Iterable[Any]])
             f"Choose with --field (field=) among its columns: {listing(names)}."
         )
     return texts[0]
+
+
+def _is_metadata(name: str, values: Sequence[Any]) -> bool:
+    """Ids, URLs, and one-word labels that repeat, such as a language."""
+    filled = [value for value in values if isinstance(value, str) and value]
+    if _ID_NAME.fullmatch(name.strip()) or all(map(_URL.fullmatch, filled)):
+        return True
+    labels = set(filled)
+    return len(filled) >= max(20, 4 * len(labels)) and all(map(_LABEL.fullmatch, labels))
 
 
 def _share_of_words(values: Iterable[Any]) -> float:

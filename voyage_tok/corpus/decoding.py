@@ -21,8 +21,13 @@ Tick = Callable[[int], None]
 
 
 class BinaryFileError(NotTakenError):
-    def __str__(self) -> str:
-        return "is binary, not text. If it is UTF-16 text, pass --encoding utf-16-le (encoding=)."
+    def __init__(self, head: str) -> None:
+        """`head` has a character for each of the first bytes."""
+        odd, even = head[1::2].count("\0"), head[::2].count("\0")
+        fix = "If it is in a format that `estimate` reads, pass that as --format."
+        if max(odd, even) > len(head) // 4 > min(odd, even):
+            fix = f"It may be UTF-16: pass --encoding utf-16-{'le' if odd > even else 'be'}."
+        super().__init__(f"is binary, not text. {fix}")
 
 
 @functools.cache
@@ -73,12 +78,12 @@ def text_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iter
     try:
         for text in webencodings.iter_decode(counted(), find_encoding(encoding), "strict")[0]:
             if at_start and _is_binary(text[:_BINARY_PROBE]):
-                raise BinaryFileError
+                raise BinaryFileError(text[:_BINARY_PROBE])
             at_start = False
             yield text
     except UnicodeDecodeError as error:
         if at_start and 0 in error.object[:_BINARY_PROBE]:
-            raise BinaryFileError from None
+            raise BinaryFileError(error.object[:_BINARY_PROBE].decode("latin-1")) from None
         raise InvalidRequestError(
             f"is not valid {error.encoding} at byte {end - len(error.object) + error.start:,}. "
             "Name its encoding with --encoding (encoding=), such as latin-1 or cp1252."

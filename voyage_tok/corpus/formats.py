@@ -26,6 +26,7 @@ _FORMATS = {name: kind for kind, names in _EXTENSIONS.items() for name in names.
 
 # A file with no known extension is text (code, mostly) unless its content says otherwise.
 TEXT_FORMATS = frozenset({"text", "unknown", "csv", "tsv", "json", "jsonl"})
+TEXTLESS_FORMATS = frozenset({"image", "video", "other"})
 READABLE_FORMATS = [kind for kind in _EXTENSIONS if kind != "other"]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -9,13 +10,14 @@ from .. import jsontext
 from ..error import InvalidRequestError
 from .columns import SAMPLE_ROWS
 from .content import Content, Lines, LongText, Texts
-from .decoding import whole_lines
+from .decoding import MAX_LINE_CHARS, whole_lines
 from .records import Key, Unreadable, choose_keys, extract
 
 MAX_JSON_CHARS = 256_000_000
 _RUN = 5_000
 # Records below a comment are a fault to report, not text to count.
 _OPENS_RECORDS = re.compile(r"(\s*+(//|#|```).*+)*+\s*+\[\s*\{")
+_OPENS_STRINGS = re.compile(r'\s*\[\s*"')
 _OPENS_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 
 
@@ -40,15 +42,18 @@ def keys_of_lines(blocks: Iterable[str], fields: Sequence[str]) -> list[Key]:
 
 def read_json(blocks: Iterator[str], fields: Sequence[str], named: bool) -> Iterator[Content]:
     head = next(blocks, "")
+    # Only the start of the second line tells JSON Lines from one document.
+    while "\n" not in head.strip() and len(head) < MAX_LINE_CHARS and (block := next(blocks, "")):
+        head += block
     blocks = chain([head], blocks)
     if _OPENS_LINES.match(head):
         yield from read_lines(blocks, fields)
-    elif _OPENS_RECORDS.match(head) or (fields and named):
+    elif _OPENS_RECORDS.match(head) or (named and (fields or _OPENS_STRINGS.match(head))):
         text = _whole(blocks)
         records = _parse(text)
         if fields and named and not isinstance(records, list):
-            records = _unwrapped(records)
-        if not (fields and named) and not all(isinstance(r, dict | None) for r in records):
+            records = _unwrapped(records, fields)
+        if not (fields and named) and not all(isinstance(r, dict | str | None) for r in records):
             yield Texts([text])
             return
         keys = choose_keys(records[:SAMPLE_ROWS], fields)
@@ -132,8 +137,11 @@ def _parse(text: str) -> Any:
         ) from None
 
 
-def _unwrapped(document: Any) -> list[Any]:
-    """The records of {"data": [{...}]}, or else the document as the one record."""
+def _unwrapped(document: Any, fields: Sequence[str]) -> list[Any]:
+    """The document as the one record if it has the fields, or else those of {"data": [{...}]}."""
+    with suppress(InvalidRequestError):
+        choose_keys([document], fields)
+        return [document]
     values = document.values() if isinstance(document, dict) else ()
     lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
     return lists[0] if len(lists) == 1 else [document]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..display import without_secrets
+from ..display import scrubbed
 from ..error import InvalidRequestError, VoyageError
 from ..text.inputs import UncountableTextError
 
@@ -26,10 +26,8 @@ def omission(error: Exception) -> Omission:
     if isinstance(error, FileNotFoundError):
         return Omission("does not exist, or is a broken link. Check the path.", True)
     cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
-    return Omission(f"can't be read ({without_secrets(cause)[:300]}).", True)
+    return Omission(f"can't be read ({scrubbed(cause)[:300]}).", True)
 
 
-def missing_extra(extra: str) -> InvalidRequestError:
-    return InvalidRequestError(
-        f"needs the {extra} extra. Install voyage-tok with it: pip install '.[{extra}]' in a clone."
-    )
+def missing_extra(extra: str, package: str) -> InvalidRequestError:
+    return InvalidRequestError(f"needs voyage-tok's {extra} extra: pip install {package}")

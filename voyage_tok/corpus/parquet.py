@@ -40,14 +40,19 @@ def _sample(table: Any, run: int) -> list[dict[str, Any]]:
     """The first rows. Columns that can't hold text, such as vectors, are named but not read."""
     schema = table.schema_arrow
     textual = [column.name for column in schema if "string" in str(column.type)]
-    blank = dict.fromkeys(schema.names)
+    blank = _blank(schema)
     batches = table.iter_batches(min(4 * run, SAMPLE_ROWS), columns=textual, use_threads=False)
-    return [blank | row for row in next(batches).to_pylist()] if textual else [blank]
+    return [blank, *(next(batches).to_pylist() if textual else ())]
+
+
+def _blank(columns: Any) -> dict[str, Any]:
+    """A record with every name of the schema, though the first rows may be null."""
+    return {c.name: _blank(c.type) if str(c.type).startswith("struct") else None for c in columns}
 
 
 def _open(file: IO[bytes]) -> Any:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise missing_extra("parquet") from None
+        raise missing_extra("parquet", "pyarrow") from None
     return pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)

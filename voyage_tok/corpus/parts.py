@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from . import storage
 from .decoding import BLOCK_BYTES
-from .formats import is_gzip
+from .formats import TEXTLESS_FORMATS, is_gzip
 from .parquet import row_group_sizes
 from .walk import File
 
@@ -34,7 +34,7 @@ class Part(NamedTuple):
 
     @property
     def weight(self) -> int:
-        if self.file.format in ("image", "video", "other"):
+        if self.file.format in TEXTLESS_FORMATS:
             return _FILE_WEIGHT
         return _FILE_WEIGHT + self.size * (_PDF_WEIGHT_PER_BYTE if self.file.format == "pdf" else 1)
 

@@ -49,7 +49,7 @@ def _document(file: IO[bytes]) -> Iterator[Any]:
     try:
         import pypdfium2
     except ImportError:
-        raise missing_extra("pdf") from None
+        raise missing_extra("pdf", "pypdfium2") from None
     with _lock:
         try:
             with closing(pypdfium2.PdfDocument(file)) as document:

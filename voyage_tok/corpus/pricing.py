@@ -1,8 +1,9 @@
 """Price parts of files for every model of a job, reading and tokenizing each once."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise, tee, zip_longest
+from itertools import pairwise, zip_longest
 from math import inf
 from operator import itemgetter
 
@@ -21,6 +22,7 @@ from .outcome import Inputs, Outcome, Result, length_edges
 from .parts import Part
 
 Sink = Callable[[Inputs], None]
+_NOT_READ = "is not in a format that is read. Unpack it, or export it as text."
 
 
 class Pricer:
@@ -69,7 +71,7 @@ class Pricer:
         for number, target in enumerate(self._job.targets):
             model = target.model
             if kind == "other":
-                results.append(Omission("is not in a format that is read. Export it as text."))
+                results.append(Omission(_NOT_READ, failed=part.file.named))
             elif kind in ("image", "video") and not getattr(model, kind):
                 what = "an image" if kind == "image" else "a video"
                 results.append(Omission(f"is {what}, which {model.name} doesn't take."))
@@ -100,11 +102,12 @@ class Pricer:
     def _price_together(self, parts: list[Part]) -> list[list[Result]]:
         """Short documents in one call of the engine, which then uses every core."""
         texts = [self._job.reader.short_text(part) for part in parts]
-        numbers = range(len(self._rules))
+        try:
+            bills = list(self._price(Texts([*filter(None, texts)]), range(len(self._rules))))
+        except InvalidRequestError:
+            return list(map(self.price, parts))
         results: list[list[Result]] = [[] for text in texts if text]
-        for _, priced in sorted(
-            self._price(Texts([*filter(None, texts)]), numbers), key=itemgetter(0)
-        ):
+        for _, priced in sorted(bills, key=itemgetter(0)):
             start = 0
             for source, each in enumerate(results):
                 if isinstance(priced, Omission):
@@ -200,8 +203,19 @@ def _chunked(
 
 
 def _copies(blocks: Iterator[str], count: int) -> list[Iterator[str]]:
-    """tee frees blocks 57 at a time, which a single reader has no need to pay for."""
-    return [blocks] if count == 1 else list(tee(blocks, count))
+    """Like itertools.tee, which frees its items only 57 at a time."""
+    queues: list[deque[str]] = [deque() for _ in range(count)]
+
+    def copy(own: deque[str]) -> Iterator[str]:
+        while True:
+            if not own:
+                if (block := next(blocks, None)) is None:
+                    return
+                for queue in queues:
+                    queue.append(block)
+            yield own.popleft()
+
+    return list(map(copy, queues))
 
 
 def _documents(chunks: Chunks, rules: ContextualizedRules) -> list[tuple[int, int]]:

@@ -61,6 +61,11 @@ class Reader:
         data = byte_blocks(file, gzipped, None if part.span else tick)
         blocks = text_blocks(data, self.encoding)
         try:
+            if kind == "unknown" and self.fields and part.location == storage.STDIN:
+                # A field was asked for, so this is a table, though it has no name to say which.
+                head = next(blocks, "")
+                kind = "json" if head.lstrip().startswith(("{", "[")) else "csv"
+                blocks = chain([head], blocks)
             if part.span:
                 keys = self._keys.get(part.location) or keys_of_lines(blocks, self.fields)
                 self._keys[part.location] = keys
@@ -76,15 +81,17 @@ class Reader:
             else:
                 yield _held_if_short(LongText(blocks))
         except BinaryFileError as error:
-            # A file that is named as text, and isn't, has failed; any other is merely skipped.
-            raise error if kind == "unknown" else InvalidRequestError(str(error)) from None
+            # In a folder, a file of no known kind is merely skipped.
+            if kind == "unknown" and not part.file.named:
+                raise
+            raise InvalidRequestError(str(error)) from None
 
 
 def _held_if_short(content: Content) -> Content:
     if not isinstance(content, LongText):
         return content
     head = list(islice(content.blocks, 2))
-    if len(head) < 2:
+    if len(head) < 2 and sum(map(len, head)) <= BLOCK_BYTES:
         return Texts([text for text in head if text])
     return LongText(chain(head, content.blocks))
 

@@ -21,12 +21,12 @@ def choose_keys(sample: Sequence[Any], wanted: Sequence[str]) -> list[Key]:
     values: dict[Key, list[Any]] = {}
     spellings: dict[Key, Key] = {}
     for record in sample:
-        spelled: set[Key] = set()
+        spelled: dict[Key, Key] = {}
         for key, value in _leaves(record, ()):
             # Records may spell one key in different cases; within a record, two are two keys.
             folded = tuple(map(fold, key))
-            key = key if folded in spelled else spellings.setdefault(folded, key)
-            spelled.add(folded)
+            if spelled.setdefault(folded, key) == key:
+                key = spellings.setdefault(folded, key)
             values.setdefault(key, []).extend(value if isinstance(value, list) else [value])
     if list(values) == [()] and not wanted:
         return [()]
@@ -37,7 +37,14 @@ def choose_keys(sample: Sequence[Any], wanted: Sequence[str]) -> list[Key]:
 
     # Tags and metadata don't rival a plain column, unless they hold more text than it does.
     sizes = [sum(len(v) for v in values[key] if isinstance(v, str)) for key in keys]
-    plain = [len(key) == 1 and _is_plain(sample, key[0]) for key in keys]
+    lists = {
+        name
+        for each in sample
+        if isinstance(each, dict)
+        for name, v in each.items()
+        if isinstance(v, list)
+    }
+    plain = [len(key) == 1 and key[0] not in lists for key in keys]
     most = max((size for size, flat in zip(sizes, plain, strict=True) if flat), default=0)
     rivals = {n: values[key] for n, key in enumerate(keys) if plain[n] or sizes[n] > most}
     return [keys[only_text_column(names, rivals)]]
@@ -59,7 +66,7 @@ def extract(records: Sequence[Any], rows: Sequence[int], keys: Sequence[Key]) ->
     for record, row in zip(records, rows, strict=True):
         for key in keys[:1] if isinstance(record, Unreadable) else keys:
             value = record if isinstance(record, Unreadable) else _look_up(record, key)
-            for text in value if isinstance(value, list) and _all_text(value) else [value]:
+            for text in _spread(value):
                 if flaw := _flaw(text):
                     flaws[len(texts)] = flaw
                 texts.append("" if flaw else str(text))
@@ -72,18 +79,20 @@ def _leaves(value: Any, key: Key) -> Iterator[tuple[Key, Any]]:
     if isinstance(value, dict) and len(key) < _MAX_DEPTH:
         for name, inner in value.items():
             yield from _leaves(inner, (*key, name))
+    elif key and _holds_records(value) and len(key) < _MAX_DEPTH:
+        for inner in filter(lambda each: isinstance(each, dict), value):
+            yield from _leaves(inner, key)
     elif key or isinstance(value, str):
         yield key, value
 
 
-def _is_plain(sample: Sequence[Any], name: str) -> bool:
-    return not any(isinstance(each, dict) and isinstance(each.get(name), list) for each in sample)
-
-
 def _look_up(value: Any, key: Key) -> Any:
-    for name in key:
+    """Through a list of records, such as a chat's messages, this gives a list of values."""
+    for depth, name in enumerate(key):
+        if depth and _holds_records(value):
+            return [found for each in value for found in _spread(_look_up(each, key[depth:]))]
         if not isinstance(value, dict):
-            return None if value is None else Unreadable("is not a record with named fields.")
+            return None if value in (None, []) else Unreadable("is not a record with named fields.")
         if name in value:
             value = value[name]
         else:
@@ -91,8 +100,13 @@ def _look_up(value: Any, key: Key) -> Any:
     return value
 
 
-def _all_text(values: list[Any]) -> bool:
-    return bool(values) and all(isinstance(value, str) for value in values)
+def _holds_records(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(each, dict) for each in value[:10])
+
+
+def _spread(value: Any) -> list[Any]:
+    """A list of texts is several inputs. Any other value, even a vector, is one."""
+    return value if isinstance(value, list) and any(isinstance(v, str) for v in value) else [value]
 
 
 def _flaw(value: Any) -> tuple[str, str] | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 from ..billing.endpoints import Endpoints
 from ..billing.estimate import Prices
@@ -15,7 +16,7 @@ from ..error import InvalidRequestError, TokenizerError
 from ..text.inputs import iterate, whole_number
 from . import parts, workers
 from .decoding import find_encoding
-from .formats import READABLE_FORMATS, TEXT_FORMATS, Format, is_gzip
+from .formats import READABLE_FORMATS, TEXT_FORMATS, TEXTLESS_FORMATS, Format, is_gzip
 from .job import Job, Target
 from .ledger import Ledger
 from .pricing import Pricer
@@ -50,12 +51,21 @@ class Settings:
     pdf_dpi: int = 150
     allow_approximate: bool = False
 
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Settings":
+        for name in options.keys() - cls.__annotations__:
+            known = ", ".join(cls.__annotations__)
+            raise InvalidRequestError(f"scan has no option {name!r}. It takes {known}.")
+        return cls(**options)
+
     def __post_init__(self) -> None:
-        find_encoding(self.encoding)
+        find_encoding(str(self.encoding))
         whole_number(self.overlap, "overlap", 0)
         whole_number(self.pdf_dpi, "pdf_dpi", 1)
         if self.chunk_tokens is not None:
-            whole_number(self.chunk_tokens, "chunk_tokens", self.overlap + 1)
+            whole_number(
+                self.chunk_tokens, "chunk_tokens, which must pass overlap,", self.overlap + 1
+            )
         if self.truncate and (self.chunk_tokens or self.overlap):
             raise InvalidRequestError(
                 "truncate prices each document whole, so it takes no chunk_tokens or overlap."
@@ -79,6 +89,8 @@ class Plan:
 def scan(plan: Plan, executor: Executor | None, progress: Progress | None) -> list[Report]:
     if executor is not None and not hasattr(executor, "submit"):
         raise InvalidRequestError("executor must be a concurrent.futures.Executor.")
+    if progress is not None and not callable(progress):
+        raise InvalidRequestError("progress must be a function of two numbers of bytes.")
     total = sum(file.size for file in plan.files)
     tasks = list(parts.tasks(plan.files, plan.job.reader.encoding))
 
@@ -115,12 +127,14 @@ def plan(
         text_bytes=sum(map(_text_bytes, files)),
     )
     pricer = Pricer(job)
+    read = {file.path for file in files}
     ledgers = [Ledger(target) for target in job.targets]
     for number, (target, ledger) in enumerate(zip(job.targets, ledgers, strict=True)):
         if _has_text(target.model, files) and not target.unavailable:
             pricer.chunker(number)
         for entry in found:
-            if isinstance(entry, PassedOver):
+            # A file that its folder passes over may also have been named.
+            if isinstance(entry, PassedOver) and entry.path not in read:
                 ledger.omit(*entry)
     return Plan(job, files, ledgers)
 
@@ -152,7 +166,7 @@ def _target(
 def _text_bytes(file: File) -> float:
     if file.path == STDIN:
         return math.inf
-    if file.format in ("image", "video", "other"):
+    if file.format in TEXTLESS_FORMATS:
         return 0
     return file.size * (_USUAL_COMPRESSION if is_gzip(file.path) or file.format == "parquet" else 1)
 

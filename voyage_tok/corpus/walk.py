@@ -46,8 +46,10 @@ class Walker:
         self._format = format
         self._seen: dict[Hashable, tuple[str, str]] = {}
 
-    def avoid(self, folder: str, reason: str) -> None:
-        self._seen[storage.describe(folder).identity] = "", reason
+    def avoid(self, path: str, reason: str) -> None:
+        """Pass over a local file or folder that the run itself writes."""
+        identity = storage.describe(path).identity if os.path.isdir(path) else os.path.abspath(path)
+        self._seen[identity] = "", reason
 
     def walk(self, paths: Iterable[str]) -> Iterator[File | PassedOver]:
         """In the order given, and by name within a folder."""
@@ -63,7 +65,8 @@ class Walker:
                     kind = self._format or format_of(visit.path)
                     yield File(visit.path, node.size, kind, not visit.relative)
                 elif reason:
-                    yield PassedOver(visit.path, Omission(reason))
+                    failed = node.kind == "special" and not visit.relative
+                    yield PassedOver(visit.path, Omission(reason, failed))
             except Exception as error:  # Remote file systems raise their own kinds.
                 hidden = self._is_hidden(visit)
                 yield PassedOver(visit.path, Omission(_HIDDEN) if hidden else omission(error))

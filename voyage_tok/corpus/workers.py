@@ -6,14 +6,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
-from ..error import InvalidRequestError, VoyageError
+from ..error import VoyageError
 from ..text.engines import use_one_thread
 from . import storage
 from .formats import TEXT_FORMATS
 from .job import Job
-from .omission import Omission, missing_extra
+from .omission import Omission
 from .outcome import Result
 from .parts import Part
 from .pricing import Pricer, price_task
@@ -30,7 +29,7 @@ _REMOTE_READERS = 8
 
 
 class _StoppedError(BaseException):
-    """Unwinds a thread's task when the scan is abandoned."""
+    """Unwinds a task without blaming its file: the scan is abandoned, or `advance` failed."""
 
 
 def run(
@@ -42,20 +41,29 @@ def run(
     def tick(size: int) -> None:
         if stopped.is_set():
             raise _StoppedError
-        advance(size)
+        try:
+            advance(size)
+        except Exception as error:
+            raise _StoppedError from error
 
-    here = partial(pricer.price_all, tick=tick)
+    def here(task: Task) -> list[list[Result]]:
+        try:
+            return pricer.price_all(task, tick)
+        except _StoppedError as stop:
+            raise stop.__cause__ or stop from None
+
     with ExitStack() as stack:
         remote = any(storage.is_url(part.location) for task in tasks for part in task)
-        threads = None
-        if executor is None and remote:
-            threads = stack.enter_context(ThreadPoolExecutor(_REMOTE_READERS))
-        elif executor is None and _needs_processes(tasks):
-            executor = stack.enter_context(_process_pool())
         # None stands for a task to run on this thread. The engine uses every core even so.
         futures: deque[Future[list[list[Result]]] | None] = deque()
-        stack.callback(stopped.set)
-        stack.callback(lambda: [future.cancel() for future in futures if future])
+        threads = None
+        if executor is None and not remote and _needs_processes(tasks):
+            executor = stack.enter_context(_process_pool())
+        else:
+            if executor is None and remote:
+                threads = stack.enter_context(ThreadPoolExecutor(_REMOTE_READERS))
+            stack.callback(stopped.set)
+            stack.callback(lambda: [future.cancel() for future in futures if future])
         for task in tasks:
             if task[0].location == storage.STDIN:
                 futures.append(None)
@@ -70,29 +78,6 @@ def run(
             if future and executor:
                 advance(sum(part.size for part in task))
             yield from zip(task, results, strict=True)
-
-
-@contextmanager
-def dask_executor(address: str, timeout: float = 10) -> Iterator[Executor]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InvalidRequestError(f"--scheduler {missing_extra('dask')}") from None
-    try:
-        client = Client(address, timeout=timeout, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise VoyageError(
-            f"The Dask scheduler at {address} can't be reached ({error}). "
-            "Start one with `dask scheduler`, and pass the address that it prints."
-        ) from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=3 * timeout)
-        except TimeoutError as error:
-            raise VoyageError(
-                f"The Dask scheduler has no workers. Start some with `dask worker {address}`."
-            ) from error
-        yield client.get_executor(pure=False)
 
 
 def _submit(executor: Executor, job: Job, task: Task) -> Future[list[list[Result]]]:

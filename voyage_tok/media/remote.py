@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from .. import transfer
-from ..display import without_secrets
+from ..display import scrubbed, without_secrets
 from ..error import DownloadError, MediaError
 from .ranges import range_file
 
@@ -30,7 +30,7 @@ class Fetcher:
                 size = source.start(response)
                 yield range_file(source.fetch, size, _BLOCK), size
         except DownloadError as error:
-            shown = without_secrets(f"{url[:2_000]} {error}")
+            shown = f"{without_secrets(url)[:2_000]} {scrubbed(str(error))}"
             raise MediaError(f"can't be read: {shown}.") from error
 
     def get(self, url: str, start: int, end: int) -> AbstractContextManager[transfer.HttpResponse]:
@@ -76,7 +76,9 @@ class _Ranged:
         if start < len(self._head):
             return self._head[start:end]
         self._requests += 1
-        if self._requests > _MAX_REQUESTS or self._received + end - start > MAX_DOWNLOAD_BYTES:
+        if self._requests > _MAX_REQUESTS:
+            raise DownloadError(f"takes more than the limit of {_MAX_REQUESTS:,} requests")
+        if self._received + end - start > MAX_DOWNLOAD_BYTES:
             raise DownloadError(f"takes more than the limit of {MAX_DOWNLOAD_BYTES:,} bytes")
         with self._fetcher.get(self._url, start, end) as response:
             return self._read(response, start)[0][: end - start]

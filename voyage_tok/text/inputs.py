@@ -81,6 +81,8 @@ def not_text(item: object, where: str, fix: str = "Pass only str values.") -> In
         )
     if isinstance(item, bytes):
         fix = "Decode it first."
+    elif hasattr(item, "as_py"):
+        fix = "Convert a PyArrow array with .to_pylist()."
     return InvalidRequestError(f"{where} is of type {type(item).__name__}, not a str. {fix}")
 
 
