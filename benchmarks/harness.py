@@ -14,6 +14,14 @@ from tests.support.wheels import CACHE, ROOT
 
 NEW, OLD = "1.x", "0.23"
 _REQUIREMENTS = {NEW: [f"{ROOT}[test]", "tokenizers>=1"], OLD: [f"{ROOT}[bench]"]}
+# A child's peak memory starts at its parent's, so the parent has to be small.
+_MEASURE = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\0", time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 def make_environment(folder, *requirements):
@@ -43,17 +51,10 @@ def _variables():
 
 def process(line, *arguments):
     """The seconds, peak megabytes and output of a whole Python process."""
-    command = [python(line), *map(str, arguments)]
-    variables = _variables()
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT, env=variables) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise SystemExit(f"{command} ended with status {child.returncode}")
-    return seconds, usage.ru_maxrss / 1e3, output.decode()
+    command = [sys.executable, "-S", "-c", _MEASURE, python(line), *map(str, arguments)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, cwd=ROOT, env=_variables(), check=True)
+    output, _, figures = done.stdout.decode().rpartition("\0")
+    return *map(float, figures.split()), output
 
 
 def best_process(line, *arguments, runs=5):

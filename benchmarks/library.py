@@ -7,7 +7,7 @@ from statistics import geometric_mean, median
 
 from . import contenders, inputs
 from .contenders import MODEL, MULTIMODAL
-from .harness import NEW, OLD, at_least, in_new_process, same, seconds, timed, under
+from .harness import NEW, OLD, against, at_least, in_new_process, same, seconds, timed, under
 
 CORPORA = ["English", "code", "mixed languages", "CJK"]
 _PIECE = 512
@@ -83,13 +83,19 @@ def memory_job(job):
     return status("VmHWM") - before
 
 
-def _median(line, function, *arguments, runs=5):
-    results = [in_new_process(line, function, *arguments) for _ in range(runs)]
-    return median(time for time, _ in results), results[0][1]
+def _medians(function, contenders, runs):
+    """For each (line, *arguments), its median seconds and its result. They take turns."""
+    rounds = [
+        [in_new_process(line, function, *rest) for line, *rest in contenders] for _ in range(runs)
+    ]
+    return [(median(time for time, _ in each), each[0][1]) for each in zip(*rounds, strict=True)]
 
 
-def _over_corpora(line, who, job, runs=5):
-    return [_median(line, text_job, who, job, corpus, runs=runs) for corpus in CORPORA]
+def _over_corpora(contenders, runs):
+    by_corpus = [
+        _medians(text_job, [(*each, corpus) for each in contenders], runs) for corpus in CORPORA
+    ]
+    return dict(zip(contenders, zip(*by_corpus, strict=True), strict=True))
 
 
 def _ratio(slow, fast):
@@ -103,9 +109,15 @@ def _speeds(results):
 
 
 def rows():
-    official = _over_corpora(OLD, "official", "count", runs=1)
-    counts = {line: _over_corpora(line, "ours", "count") for line in (NEW, OLD)}
-    bare = _over_corpora(NEW, "bare", "count")
+    (official,) = _over_corpora([(OLD, "official", "count")], runs=3).values()
+    jobs = [
+        (line, "ours", job)
+        for line in (NEW, OLD)
+        for job in ("count", "estimate", "batches", "split")
+    ]
+    measured = _over_corpora([(NEW, "bare", "count"), *jobs], runs=7)
+    counts = {line: measured[line, "ours", "count"] for line in (NEW, OLD)}
+    bare = measured[NEW, "bare", "count"]
     same(*([count for _, count in each] for each in (official, bare, *counts.values())))
     for line, target in ((NEW, 35), (OLD, 20)):
         detail = f"{_speeds(counts[line])} against {_speeds(official)} MB/s"
@@ -128,10 +140,8 @@ def rows():
         ("MP4", "a 3 MB MP4", 50),
         ("captions", "1,000 captions", 10),
     ):
-        (theirs, expected), (ours, usage) = (
-            _median(OLD, usage_job, "official", job, runs=3),
-            _median(NEW, usage_job, "ours", job),
-        )
+        pair = (OLD, "official", job), (NEW, "ours", job)
+        (theirs, expected), (ours, usage) = _medians(usage_job, pair, runs=3 if job == "PIL" else 7)
         same(expected, usage)
         yield at_least(
             f"`count_usage`, {name}",
@@ -142,24 +152,18 @@ def rows():
 
     for job, target in (("estimate", 0.8), ("batches", 0.8), ("split", 0.3)):
         for line in (NEW, OLD):
-            results = _over_corpora(line, "ours", job, runs=3)
+            results = measured[line, "ours", job]
             name = f"`{job}` on {line}, against `count_tokens`"
             yield at_least(name, _ratio(counts[line], results), target, f"{_speeds(results)} MB/s")
 
-    ours, theirs = (
-        _median(OLD, text_job, who, "small batches", "English", runs=3)
-        for who in ("ours", "langchain")
-    )
+    pair = [(OLD, who, "small batches", "English") for who in ("ours", "langchain")]
+    ours, theirs = _medians(text_job, pair, runs=3)
     same(ours[1], theirs[1])
-    detail = f"{seconds(ours[0])} against {seconds(theirs[0])}"
-    yield at_least(
-        "`batches`, 100,000 chunks, against langchain-voyageai", theirs[0] / ours[0], 20, detail
-    )
+    yield against("`batches`, 100,000 chunks, against langchain-voyageai", ours, theirs, 20)
     rivals = ["semchunk", "chonkie's TokenChunker", "chonkie's RecursiveChunker"]
-    fastest, name = min(
-        (_median(OLD, text_job, who, "split", "English", runs=1)[0], who) for who in rivals
-    )
-    ours = _median(OLD, text_job, "ours", "split", "English")[0]
+    results = _medians(text_job, [(OLD, who, "split", "English") for who in rivals], runs=1)
+    fastest, name = min((time, who) for (time, _), who in zip(results, rivals, strict=True))
+    ours = measured[OLD, "ours", "split"][0][0]
     detail = f"{seconds(ours)} against {seconds(fastest)} ({name})"
     yield at_least(
         "`split`, against the fastest of semchunk and chonkie", fastest / ours, 2, detail

@@ -53,8 +53,8 @@ def scan_rows():
         ("JSON Lines", "rows", inputs.rows(190_000_000), ("--format", "jsonl")),
     ):
         official = process(OLD, SCRIPT, "official", job, path)
-        bare = best_process(NEW, SCRIPT, "bare", job, path, runs=3)
-        new, old = (_scan(path, *options, line=line) for line in (NEW, OLD))
+        ours = [(line, *COMMAND, "estimate", path, "--json", *options) for line in (NEW, OLD)]
+        bare, new, old = best_of_each([(NEW, SCRIPT, "bare", job, path), *ours], runs=5)
         same(int(official[2]), int(bare[2]), _whole_count(path, options))
         yield against(f"200 MB of {name} on 1.x, against the SDK", new, official, 20)
         yield against(f"200 MB of {name} on 0.23, against the SDK", old, official, 20)

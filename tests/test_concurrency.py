@@ -55,6 +55,7 @@ def test_a_counter_travels_to_spawned_workers_as_a_name(vo):
 
 def test_a_used_client_pickles(vo):
     expected = vo.estimate(["hello world"], MODEL)
+    vo.count_usage([["a"]], "voyage-multimodal-3.5")
     assert pickle.loads(pickle.dumps(vo)).estimate(["hello world"], MODEL) == expected
 
 

@@ -90,6 +90,7 @@ def test_a_pipe(vo):
         lambda data: base64.encodebytes(data).decode().replace("\n", "\r\n"),
         lambda data: base64.b64encode(data + b"\0"[: len(data) % 3 == 0]).decode().rstrip("="),
         lambda data: base64.b64encode(data).decode() + "\n",
+        lambda data: re.sub("(.{100000})", "\\1\n", base64.b64encode(data).decode()),
     ],
 )
 def test_base64_as_people_write_it(vo, clip, encode):

@@ -10,6 +10,7 @@ Unparsed = msgspec.Raw
 
 dumps = msgspec.json.encode
 loads_strictly = msgspec.json.Decoder().decode
+loads_lines = msgspec.json.Decoder().decode_lines
 _members = msgspec.json.Decoder(dict[str, Unparsed]).decode
 
 

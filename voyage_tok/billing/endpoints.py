@@ -4,9 +4,10 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from .. import jsontext
-from ..catalog import InputType, Model, PixelRule
+from ..catalog import InputType, Model, PixelRule, voyage_name
 from ..error import InvalidRequestError, TokenizerError, UnknownModelError
 from ..media.remote import Fetcher
 from ..text.approximate import APPROXIMATION
@@ -32,7 +33,7 @@ class Endpoints:
     http_client: "HttpClient | None" = None
     # Why each model is approximated. Remembered, so that a dead Hub is waited for only once.
     unavailable: dict[str, str] = field(default_factory=dict)
-    _uncatalogued: dict[str, Model] = field(default_factory=dict)
+    _usage_rules: dict[str, MultimodalRules] = field(default_factory=dict)
 
     def rules(self, model: Model, options: Options, allow_approximate: bool = False) -> Rules:
         load = functools.partial(self.counting, model.name, allow_approximate)
@@ -78,30 +79,32 @@ class Endpoints:
         return batching.batches(rules, prices, packer, inputs, skip_invalid)
 
     def count_usage(self, inputs: object, name: str) -> dict[str, int]:
-        model = self.loader.catalog.get(name) or self._from_client_config(name)
-        rules = self.rules(model, Options()) if model.kind == "multimodal" else None
-        if not isinstance(rules, MultimodalRules):
-            raise InvalidRequestError(
-                f"count_usage is for multimodal models, such as voyage-multimodal-3.5, and "
-                f"{model.name} is not one. Use count_tokens or estimate."
-            )
-        return rules.count_usage(inputs)
+        key = voyage_name(name)
+        if key not in self._usage_rules:
+            model = self.loader.catalog.get(name) or self._from_client_config(name)
+            rules = self.rules(model, Options()) if model.kind == "multimodal" else None
+            if not isinstance(rules, MultimodalRules):
+                raise InvalidRequestError(
+                    f"count_usage is for multimodal models, such as voyage-multimodal-3.5, and "
+                    f"{model.name} is not one. Use count_tokens or estimate."
+                )
+            self._usage_rules[key] = rules
+        return self._usage_rules[key].count_usage(inputs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Endpoints, (self.loader, self.http_client)
 
     def _from_client_config(self, name: str) -> Model:
-        if name not in self._uncatalogued:
-            catalog = self.loader.catalog
-            try:
-                image, video = self.loader.repository(name).read(PIXEL_RULES_FILE, pixel_rules)
-            except TokenizerError as error:
-                raise UnknownModelError(
-                    f"The catalogue has no model {name!r}, and its pixel rules can't be had."
-                    f"{catalog.suggest(name)} {error}"
-                ) from error
-            known = next(model for model in catalog.models.values() if model.kind == "multimodal")
-            self._uncatalogued[name] = dataclasses.replace(
-                known, name=name, image=image, video=video, price=None
-            )
-        return self._uncatalogued[name]
+        catalog = self.loader.catalog
+        try:
+            image, video = self.loader.repository(name).read(PIXEL_RULES_FILE, pixel_rules)
+        except TokenizerError as error:
+            raise UnknownModelError(
+                f"The catalogue has no model {name!r}, and its pixel rules can't be had."
+                f"{catalog.suggest(name)} {error}"
+            ) from error
+        known = next(model for model in catalog.models.values() if model.kind == "multimodal")
+        return dataclasses.replace(known, name=name, image=image, video=video, price=None)
 
 
 def pixel_rules(client_config: bytes) -> tuple[PixelRule, PixelRule | None]:

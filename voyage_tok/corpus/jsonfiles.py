@@ -73,16 +73,15 @@ def _parsed_lines(blocks: Iterable[str]) -> Iterator[_Run]:
     for block in whole_lines(blocks):
         if "\r" in block:
             block = block.replace("\r\n", "\n").replace("\r", "\n")
-        lines = block.split("\n")
-        if not lines[-1]:
-            lines.pop()
-        rows: Sequence[int] = range(count + 1, count + len(lines) + 1)
-        count += len(lines)
-        try:
-            records = list(map(jsontext.loads_strictly, lines))
-        except (RecursionError, ValueError):
-            rows = [row for row, line in zip(rows, lines, strict=True) if line.strip()]
-            records = [_parse_line(line) for line in lines if line.strip()]
+        first = count + 1
+        count += block.count("\n") + (not block.endswith("\n"))
+        rows: Sequence[int] = range(first, count + 1)
+        records: list[Any] = []
+        with suppress(RecursionError, ValueError):
+            records = jsontext.loads_lines(block)
+        if len(records) != len(rows):
+            lines = {row: line for row, line in enumerate(block.split("\n"), first) if line.strip()}
+            rows, records = list(lines), list(map(_parse_line, lines.values()))
         yield records, rows, count
 
 

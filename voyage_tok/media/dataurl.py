@@ -2,30 +2,37 @@
 
 import binascii
 import re
+from contextlib import suppress
 from typing import IO
 
 from ..error import MediaError
+from .measured import Clip, Image
 from .ranges import range_file
+from .sources import Expected, measure
 
 _PREFIX = re.compile(r"\s*data:.{0,256}?;\s*base64,", re.IGNORECASE)
-_WHITE_SPACE = "\n\r \t"
-# Line wrapping shows early. A clip is read out of order, so all of it is checked for line feeds.
-_PROBE_CHARS = 2_048
+_PROBE_CHARS = 200
 
 
-def open_data_url(url: str, is_video: bool) -> tuple[IO[bytes], int]:
+def measure_data_url(url: str, expected: Expected) -> Image | Clip:
     prefix = _PREFIX.match(url)
     if not prefix:
-        example = "video/mp4" if is_video else "image/png"
+        example = "video/mp4" if expected == "video" else "image/png"
         raise MediaError(
             f"lacks the prefix that the API needs. Put 'data:{example};base64,' first."
         )
     first = prefix.end()
-    head = url[first : first + _PROBE_CHARS]
-    if any(map(head.__contains__, _WHITE_SPACE)) or (is_video and "\n" in url):
-        url, first = "".join(url[first:].split()), 0
+    # Line wrapping shows at once. Searching all the rest for white space would take longer than
+    # the measuring, so that waits until it has failed.
+    if len(url[first : first + _PROBE_CHARS].split()) == 1:
+        with suppress(MediaError):
+            return measure(*_open(url, first), expected)
+    return measure(*_open("".join(url[first:].split()), 0), expected)
+
+
+def _open(url: str, first: int) -> tuple[IO[bytes], int]:
     last = len(url)
-    while last > first and url[last - 1] in f"={_WHITE_SPACE}":
+    while last > first and url[last - 1] in "=\n\r \t":
         last -= 1
 
     def fetch(start: int, end: int) -> bytes:

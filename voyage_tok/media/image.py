@@ -1,5 +1,6 @@
 """Image sizes, on Pillow."""
 
+import functools
 import struct
 import sys
 from importlib import import_module
@@ -45,7 +46,7 @@ def _open(file: IO[bytes], head: bytes) -> Any:
     for signature, name in _SIGNATURES.items():
         if head.startswith(signature):
             # Image.open would warn of or refuse a huge image, though nothing here decodes it.
-            return getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")(file)
+            return _parser(name)(file)
     import PIL.Image
 
     try:
@@ -53,6 +54,11 @@ def _open(file: IO[bytes], head: bytes) -> Any:
     except PIL.UnidentifiedImageError:
         return None
     return None if picture.format == "MPEG" else picture
+
+
+@functools.cache
+def _parser(name: str) -> Any:
+    return getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
 
 
 def _webp_size(head: bytes) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..catalog import Model
 from ..error import InvalidRequestError, MediaError, VideoProcessingError
-from .dataurl import open_data_url
+from .dataurl import measure_data_url
 from .image import from_pil
 from .measured import Clip, Image
 from .remote import Fetcher
@@ -84,7 +84,7 @@ class Parser:
     def _encoded(self, kind: str, value: str) -> Image | Clip:
         expected, transport = _MEDIA_TYPES[kind]
         if transport == INLINE:
-            return measure(*open_data_url(value, expected == "video"), expected)
+            return measure_data_url(value, expected)
         if self.fetcher is None:
             raise InvalidRequestError(
                 "is a URL, and nothing is fetched unasked. To read its header, pass "

@@ -38,8 +38,10 @@ def _longest_prefix(tokenizer: Tokenizer, text: str, budget: int) -> int:
     if seam == len(text) or used == budget:
         return seam
 
+    count_one, room = tokenizer.count_one, budget - used
+
     def count(at: int) -> int:
-        return used + tokenizer.count_one(text[seam:at])
+        return used + count_one(text[seam:at])
 
     end = seam
     beyond = next_seam(text, seam, seam + _LOOKAHEAD) if tokenizer.has_seams else None
@@ -48,7 +50,7 @@ def _longest_prefix(tokenizer: Tokenizer, text: str, budget: int) -> int:
         space = _NEXT_BREAK.search(text, end + 1, end + _LOOKAHEAD)
         beyond = 1 + (space.start() if space else min(end + _LOOKAHEAD, len(text)))
     for at in range(beyond - 1, max(end - _LOOKAHEAD, seam - 1), -1):
-        if count(at) <= budget and not _inside_character(text, at):
+        if count_one(text[seam:at]) <= room and not _inside_character(text, at):
             return at
     return end
 

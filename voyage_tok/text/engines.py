@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from operator import sub
 from typing import Any, Protocol
 
@@ -86,9 +87,9 @@ class Tokenizers1ForQwen(Tokenizers1):
 
     def encode(self, texts: list[str], special: bool) -> list[RawEncoding]:
         encodings = super().encode(texts, special)
-        if not all(map(str.isascii, texts)):
+        if any(map(_has_recent_mark, filterfalse(str.isascii, texts))):
             for index, text in enumerate(texts):
-                if not text.isascii() and _has_recent_mark(text):
+                if _has_recent_mark(text):
                     encodings[index] = self._reference().encode([text], special)[0]
         return encodings
 

@@ -99,6 +99,8 @@ def surrogate_in(text: str) -> str | None:
 
 
 def whole_number(value: object, name: str, least: int) -> int:
+    if type(value) is int and value >= least:
+        return value
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise InvalidRequestError(f"{name} is {value!r}. Pass a whole number, {least} or more.")
     return int(value.__index__())
