@@ -56,6 +56,8 @@ SAME_TABLE = {
     + CSV.replace("\n", ",7\n").replace("t,7", "t,n"),
     "padded title.csv": "Export,\n,\n" + CSV,
     "empty rows.csv": "\n" + CSV.replace("\n2", "\n\n,\n2") + ",\n\n",
+    "grouped.csv": "Details,,Values\n" + CSV.replace("\n", ",7\n").replace("t,7", "t,n"),
+    "fenced.csv": f"```csv\n{CSV}```\n",
     "index.csv": CSV.replace("id,", ","),
     "joined.csv": CSV.replace("\n3", "\nid,text\n3"),
     "one column.csv": 'My export\n\ntext\nhello world\na, "b"; c\n東京は日本の首都です。\n'.replace(

@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
 # How far down a header may stand, below titles and notes.
 _HEADER_WITHIN = 20
+_FENCES = {"```", "```csv", "```tsv", "```text"}
 _USUAL_HEADERS = {"text", "content", "body", "document", "chunk", "passage", "sentence", "input"}
 # Another separator must split more than this share of rows alike to beat one clean column.
 _ONE_COLUMN_FIT = 0.6
@@ -61,7 +62,8 @@ def tab_dialect(text: str) -> Dialect:
 
 
 def is_blank(row: Row) -> bool:
-    return not any(map(str.strip, row))
+    """A table pasted from Markdown keeps its fences, which are no rows either."""
+    return not any(map(str.strip, row)) or (len(row) == 1 and row[0] in _FENCES)
 
 
 def _tab_sample(text: str) -> _Sample:
@@ -110,6 +112,10 @@ def _header(sample: _Sample, fields: Sequence[str]) -> tuple[int, Row]:
     if sample.regularity > 0.4:
         width = max(width, min(2, max(filled)))
     wide = next((each for each in top if _filled(each[1]) >= width), top[0])
+    below = next((each for each in top if each > wide), None)
+    # A row of group titles has gaps, and the columns' own names stand below it.
+    if below and not all(wide[1][1 : _filled(wide[1])]) and all(map(is_words, below[1])):
+        wide = below
     usual = next((each for each in top if _is_usual_header(each[1])), None)
     return usual if usual and (usual < wide or width == 1) else wide
 
