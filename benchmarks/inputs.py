@@ -16,7 +16,7 @@ CORPORA = {
     "code": ([], "*.py"),
     "mixed languages": (["debian-handbook"], "*.html"),
     "CJK": (["manpages-ja", "manpages-zh"], "man/**/*.gz"),
-    # For the table of calls: no code was tuned on it.
+    # For the table of calls, apart from the four that bulk counting was tuned on.
     "prose": (["python3.11-doc"], "_sources/**/*.txt"),
 }
 
