@@ -18,7 +18,6 @@ from ..error import InvalidRequestError
 from . import parts
 from .job import Target
 from .outcome import Inputs, Outcome
-from .pricing import Pricer
 from .report import Report
 from .scan import Plan, Progress
 from .walk import File
@@ -56,7 +55,6 @@ def write_batch_files(
 ) -> tuple[Report, list[Path]]:
     """Files are made aside, and move into `out` only once all are complete, if there are any."""
     (target,), (ledger,) = plan.job.targets, plan.ledgers
-    pricer = Pricer(plan.job)
     total = sum(file.size for file in plan.files)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as aside:
         with closing(_Writer(Path(aside), target)) as writer:
@@ -64,7 +62,9 @@ def write_batch_files(
                 part = parts.whole(file, os.getcwd())
                 # Held back until the file has been read to its end: a failed one sends nothing.
                 with tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=aside) as spool:
-                    (result,) = pricer.price(part, sink=_Spooler(spool, without_secrets(file.path)))
+                    (result,) = plan.pricer.price(
+                        part, sink=_Spooler(spool, without_secrets(file.path))
+                    )
                     if isinstance(result, Outcome):
                         for run in _replay(spool):
                             writer.add(*run)

@@ -9,7 +9,6 @@ from ..error import InvalidRequestError
 from ..text.cutting import Splitter
 from ..text.inputs import surrogate_in
 from ..text.seams import next_seam, rejoined
-from ..text.tokenizer import Tokenizer
 from .content import Texts
 
 # No token is longer than 128 characters, so the server drops whatever lies past this many.
@@ -39,8 +38,7 @@ class Chunker:
         self._splitter = None
         if chunk_tokens:
             # The user's own chunks are those of Client.split, which knows of no prompt.
-            special = sum(tokenizer.wrapping()) if isinstance(tokenizer, Tokenizer) else 0
-            self._splitter = Splitter(tokenizer, chunk_tokens - special, overlap)
+            self._splitter = Splitter(tokenizer, chunk_tokens - sum(tokenizer.wrapping()), overlap)
         elif not truncate:
             self._splitter = Splitter(tokenizer, rules.room, overlap, rules.prefix)
         self.key = tokenizer, rules.prefix, self._splitter

@@ -12,7 +12,6 @@ from ..billing.endpoints import Endpoints
 from ..billing.multimodal import MultimodalRules
 from ..error import InvalidRequestError, TokenizerError
 from ..text.pruning import MAX_CHARS
-from ..text.tokenizer import Tokenizer
 from .chunking import Chunker, Chunks
 from .content import Lines, LongText, Media, Texts
 from .decoding import BLOCK_BYTES, Tick
@@ -145,10 +144,9 @@ class Pricer:
                 except InvalidRequestError as error:
                     yield number, omission(error)
                 else:
-                    tokenizer = self._rules[number].tokenizer
                     # Too much for a pruned engine, though the first text may be short.
-                    if MAX_CHARS < self._job.text_bytes < inf and isinstance(tokenizer, Tokenizer):
-                        tokenizer.compile()
+                    if MAX_CHARS < self._job.text_bytes < inf:
+                        self._rules[number].tokenizer.compile()
                     groups.setdefault(chunker.key, (chunker, []))[1].append(number)
             for sharing, chunks in _chunked(content, list(groups.values())):
                 for number in sharing:

@@ -82,6 +82,7 @@ class Settings:
 @dataclass(frozen=True)
 class Plan:
     job: Job
+    pricer: Pricer
     files: list[File]
     ledgers: list[Ledger]
 
@@ -98,7 +99,7 @@ def scan(plan: Plan, executor: Executor | None, progress: Progress | None) -> li
         if progress and size:
             progress(size, total)
 
-    with closing(workers.run(plan.job, tasks, executor, advance)) as priced:
+    with closing(workers.run(plan.job, plan.pricer, tasks, executor, advance)) as priced:
         for part, results in priced:
             for ledger, result in zip(plan.ledgers, results, strict=True):
                 ledger.add(part, result)
@@ -136,7 +137,7 @@ def plan(
             # A file that its folder passes over may also have been named.
             if isinstance(entry, PassedOver) and entry.path not in read:
                 ledger.omit(*entry)
-    return Plan(job, files, ledgers)
+    return Plan(job, pricer, files, ledgers)
 
 
 def _target(

@@ -33,9 +33,9 @@ class _StoppedError(BaseException):
 
 
 def run(
-    job: Job, tasks: list[Task], executor: Executor | None, advance: Advance
+    job: Job, pricer: Pricer, tasks: list[Task], executor: Executor | None, advance: Advance
 ) -> Generator[tuple[Part, list[Result]], None, None]:
-    pricer = Pricer(job)
+    """`pricer` serves the tasks that stay in this process; workers make their own from `job`."""
     stopped = threading.Event()
 
     def tick(size: int) -> None:

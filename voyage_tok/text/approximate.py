@@ -14,6 +14,12 @@ class Approximation:
     def count_one(self, text: str) -> int:
         return self._count(text, 0)
 
+    def wrapping(self) -> tuple[int, int]:
+        return 0, 0
+
+    def compile(self) -> None:
+        """There is no engine to get ready."""
+
     def _count(self, text: str, place: int) -> int:
         try:
             return -(-len(text if text.isascii() else text.encode()) // 4)
