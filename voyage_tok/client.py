@@ -205,7 +205,7 @@ class Client:
 
     @property
     def _endpoints(self) -> Endpoints:
-        """Loaded on first use: a process that only counts starts a tenth sooner without it."""
+        """Loaded on first use: a process that only counts starts sooner without it."""
         if self._billing is None:
             from .billing.endpoints import Endpoints
 

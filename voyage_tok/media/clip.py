@@ -5,7 +5,7 @@ from typing import IO
 from ..error import VideoProcessingError
 from .measured import Clip
 
-# A template is answered in half the time of the XML report.
+# A template spares building and parsing the whole XML report.
 _REPORT = (
     "General;%Format%|%CodecID%|%IsTruncated%\\n\r\n"
     "Video;%Width%|%Height%|%FrameCount%|%Source_FrameCount%|%Duration%|%FrameRate%"

@@ -126,7 +126,7 @@ def _tokenizers() -> Any:
 
 def _has_recent_mark(text: str) -> bool:
     # Encoding left the UTF-8 form cached on the string, and a search for the marks' first
-    # bytes is 50 times as fast as the pattern.
+    # bytes is much cheaper than the pattern.
     data = text.encode()
     return (
         0xE0 in data or 0xE1 in data or 0xF0 in data or 0xEA in data or 0xDF in data

@@ -39,7 +39,7 @@ class Tokenizer:
         self._engine: Engine | None = None
         self._wrapping = (0, 0) if definition.is_qwen else None
         self._engines: dict[str, Engine] = {}
-        # A remembered string is four times as fast as a new one from the engine.
+        # A remembered string is faster than a new one from the engine.
         self._token = functools.cache(lambda number: (self._engine or self._load()).token(number))
 
     def wrapping(self) -> tuple[int, int]:
