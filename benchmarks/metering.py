@@ -127,9 +127,9 @@ def paced(ledger):
 def fill(path):
     """A year of requests, written by the ledger's own code, many to a transaction."""
     from voyage_tok.billing.bill import Tally
+    from voyage_tok.billing.spend import priced
     from voyage_tok.catalog import load_catalog
     from voyage_tok.metering.ledger import Entry, Ledger, new_id
-    from voyage_tok.metering.spend import priced
 
     ledger, rng, catalog = Ledger(Path(path)), random.Random(0), load_catalog()
 

@@ -8,9 +8,12 @@ from .version import __version__ as __version__
 
 if TYPE_CHECKING:
     from . import video_utils
+    from .batch.reconcile import Reconciliation
+    from .batch.writing import BatchOverBudgetError
     from .billing.batching import Batch
     from .billing.estimate import Estimate, Problem
     from .billing.searches import Searches
+    from .billing.spend import Spend
     from .catalog.model import Model, PixelRule, Prompt
     from .chat.count import ChatCount
     from .chat.model import ChatModel
@@ -26,19 +29,16 @@ if TYPE_CHECKING:
     )
     from .chat.schema import get_json_schema
     from .client import AsyncClient, Client
-    from .corpus.batchfiles import BatchOverBudgetError
-    from .corpus.chunks import Chunk, Chunks
-    from .corpus.options import ChunkOptions, ScanOptions
-    from .corpus.report import Assumptions, Changes, FileEstimates, FileProblem, Report, Sample
-    from .corpus.stored import read_text
+    from .extract.stored import read_text
     from .media.video import Video
     from .metering.meter import Meter
-    from .metering.reconcile import Reconciliation
     from .metering.report import SpendReport, read_ledger
     from .metering.reservation import Reservation
     from .metering.sdk import Instrumentation
-    from .metering.spend import Spend
     from .metering.transport import Transport
+    from .scan.chunks import Chunk, Chunks
+    from .scan.options import ChunkOptions, ScanOptions
+    from .scan.report import Assumptions, Changes, FileEstimates, FileProblem, Report, Sample
     from .text.encoding import Encoding
 
 # Names load on first use, which keeps `import voyage_tok` and `voyage-tok --help` instant.
@@ -53,18 +53,18 @@ _NAMES_IN = {
     "FunctionSchema ToolCall ToolSchema ValueSchema",
     "chat.schema": "get_json_schema",
     "client": "AsyncClient Client",
-    "corpus.batchfiles": "BatchOverBudgetError",
-    "corpus.chunks": "Chunk Chunks",
-    "corpus.options": "ChunkOptions ScanOptions",
-    "corpus.report": "Assumptions Changes FileEstimates FileProblem Report Sample",
-    "corpus.stored": "read_text",
+    "batch.writing": "BatchOverBudgetError",
+    "scan.chunks": "Chunk Chunks",
+    "scan.options": "ChunkOptions ScanOptions",
+    "scan.report": "Assumptions Changes FileEstimates FileProblem Report Sample",
+    "extract.stored": "read_text",
     "media.video": "Video",
     "metering.meter": "Meter",
-    "metering.reconcile": "Reconciliation",
+    "batch.reconcile": "Reconciliation",
     "metering.report": "SpendReport read_ledger",
     "metering.reservation": "Reservation",
     "metering.sdk": "Instrumentation",
-    "metering.spend": "Spend",
+    "billing.spend": "Spend",
     "metering.transport": "Transport",
     "text.encoding": "Encoding",
 }

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from .billing.endpoints import Endpoints
     from .billing.estimate import Estimate
     from .chat.model import ChatModel
-    from .corpus.chunks import Chunks, OnFailure
-    from .corpus.options import ChunkOptions, Paths, ScanOptions
-    from .corpus.report import Report
+    from .scan.chunks import Chunks, OnFailure
+    from .scan.options import ChunkOptions, Paths, ScanOptions
+    from .scan.report import Report
 
 Texts = str | Iterable[str]
 FilePath = str | os.PathLike[str]
@@ -215,7 +215,7 @@ class Client:
 
         A list of models gives a list of reports, from one reading.
         """
-        from .corpus.scan import Scan
+        from .scan.scan import Scan
 
         options.setdefault("allow_approximate", self._allow_approximate)
         names = model if isinstance(model, list | tuple) else [model]
@@ -235,8 +235,8 @@ class Client:
         A file or a row that can't be read raises. With `on_failure` it is left out, and that is
         called with the file's path and a message.
         """
-        from .corpus.chunks import Chunks
-        from .corpus.scan import Scan
+        from .scan.chunks import Chunks
+        from .scan.scan import Scan
 
         return Chunks(Scan(self._endpoints, paths, [model], options, keeps_texts=True), on_failure)
 
@@ -255,7 +255,7 @@ class Client:
         The report's `written` lists the files. Only `force` replaces those of an earlier run.
         Over `budget`, in US dollars, nothing is written and `BatchOverBudgetError` is raised.
         """
-        from .corpus.batchfiles import write_batch
+        from .batch.writing import write_batch
 
         return write_batch(self._endpoints, paths, model, out, force, budget, options)
 

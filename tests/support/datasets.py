@@ -6,8 +6,8 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from voyage_tok.corpus.formats import FORMATS
-from voyage_tok.corpus.formats.source import Reading, Source
+from voyage_tok.extract import FORMATS
+from voyage_tok.extract.source import Reading, Source
 
 TEXTS = ["The kettle boils in two minutes.", 'Green tea, "cool" water.', "東京は日本の首都です。"]
 

@@ -7,8 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from voyage_tok.corpus.omission import SkipError
 from voyage_tok.error import InvalidRequestError
+from voyage_tok.find.omission import SkipError
 
 
 def crash(*_):
@@ -47,6 +47,6 @@ def refuse(skip):
 
 
 def crash_on_boom(messages, encoding):
-    from voyage_tok.corpus.formats import mail
+    from voyage_tok.extract.documents import mail
 
     return [crash() if b"Boom" in each else mail.parse(each, encoding) for each in messages]

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..billing.estimate import EXACT, tidy
+from ..billing.spend import COUNTS, MONEY, NOTHING, Spend, figures
 from ..display import dollars
 from ..error import BudgetExceededError
 from . import pacing
 from .database import Transaction, opened
 from .dialect import Connection
 from .scopes import Budget, Tags, spelled
-from .spend import COUNTS, MONEY, NOTHING, Spend, figures
 
 # Money is two integers, billionths of a dollar and billionths of those, so that SQL sums exactly.
 _BILLION = 10**9

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from ..billing.endpoints import Endpoints
 from ..billing.estimate import EXACT, Estimate, Prices, tidy
 from ..billing.prediction import predict
+from ..billing.replies import LINE, content_of, is_response, model_label, read_reply, request_of
+from ..billing.spend import UNKNOWN, Spend, as_estimate, priced, spend_of
 from ..budget import parse_budget
 from ..catalog import Model, load_catalog
 from ..error import InvalidRequestError, UnknownModelError
@@ -22,16 +24,14 @@ from ..transfer import DEFAULT_TIMEOUT
 from . import pacing, receipts, scopes
 from .database import Transaction, locate, log
 from .ledger import Entry, Ledger, new_id
-from .replies import LINE, content_of, is_response, model_label, read_reply, request_of
 from .report import Day, SpendReport, report
 from .reservation import Charge, Reservation, open_by_hand
 from .scopes import Budget, Period, Scope, TagValue
 from .sdk import Instrumentation
-from .spend import UNKNOWN, Spend, as_estimate, priced, spend_of
 from .traffic import Fate, fate_of_status, is_billed_path, is_voyage
 
 if TYPE_CHECKING:
-    from .reconcile import Line, Reconciliation
+    from ..batch.reconcile import Line, Reconciliation
     from .transport import Inner, Transport
 
 FilePath = str | os.PathLike[str]
@@ -177,7 +177,7 @@ class Meter:
         The spend is recorded. With `retry`, what is missing or failed is written to new input
         files in the folder.
         """
-        from .reconcile import reconcile
+        from ..batch.reconcile import reconcile
 
         paths = [outputs] if isinstance(outputs, str | os.PathLike) else outputs
         result = reconcile(self._endpoints, Path(folder), paths, self._record_lines, retry)

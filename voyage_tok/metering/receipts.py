@@ -4,8 +4,8 @@ import weakref
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from ..billing.spend import NOTHING, Spend
 from .ledger import Entry
-from .spend import NOTHING, Spend
 
 
 @dataclass(eq=False, slots=True)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ..billing.spend import Spend, add_up
 from ..error import InvalidRequestError
 from .database import locate
 from .ledger import Ledger
 from .scopes import COLUMNS, check_tag_name
-from .spend import Spend, add_up
 
 Day = datetime.date | str | None
 

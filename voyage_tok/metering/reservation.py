@@ -9,15 +9,15 @@ from dataclasses import replace
 from types import TracebackType
 from typing import NamedTuple, Self, TypeVar
 
+from ..billing.replies import Reply, is_response, read_reply
+from ..billing.spend import NOTHING, UNKNOWN, Spend, compared, less, priced, unsettled
 from ..catalog import Catalog, Model
 from ..error import InvalidRequestError
 from . import pacing, receipts
 from .database import Transaction, log
 from .ledger import Entry, Ledger, new_id
 from .receipts import Receipt
-from .replies import Reply, is_response, read_reply
 from .scopes import Scope
-from .spend import NOTHING, UNKNOWN, Spend, compared, less, priced, unsettled
 from .traffic import Fate, fate_of_error, fate_of_status
 
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 from uuid import UUID
 
+from ..billing.spend import NAMES
 from ..error import InvalidRequestError
-from .spend import NAMES
 
 Period = Literal["day", "month"]
 Tags = Mapping[str, str]

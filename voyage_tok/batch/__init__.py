@@ -1,0 +1,1 @@
+"""The folder of files for the Batch API: its format, writing it, and reconciling it."""

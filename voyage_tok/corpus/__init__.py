@@ -1,1 +1,0 @@
-"""Pricing folders and datasets: walking, reading, sharing out the work, and reporting."""

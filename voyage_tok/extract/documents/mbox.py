@@ -1,0 +1,115 @@
+"""A mailbox of any size, a message a row."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from ...billing.bill import Refusal
+from ...error import InvalidRequestError
+from ..decoding import BLOCK_BYTES
+from ..isolation import isolated
+from ..source import Source, Span, Texts
+from . import mail
+
+MAX_MESSAGE_BYTES = 200_000_000
+# Not every program escapes a body's "From ", so it takes a sender or a time, and then a header.
+_START = re.compile(
+    rb"\nFrom (?:\S{0,300} ?|[^\n]{0,300}\d:\d\d[^\n]{0,80})\r?\n(?=[!-9;-~]{1,100}:)"
+)
+_START_BYTES = 512
+_ESCAPED = re.compile(rb"\n>(>*From )")
+
+
+def read(source: Source) -> Iterator[Texts]:
+    batch: list[bytes] = []
+    size = 0
+    for message in _messages(_blocks(source)):
+        batch.append(message)
+        size += len(message)
+        if size >= BLOCK_BYTES:
+            yield _rows(batch, source)
+            batch, size = [], 0
+    if batch:
+        yield _rows(batch, source)
+
+
+def spans(source: Source, size: int) -> list[Span]:
+    starts = [0]
+    while (at := starts[-1] + size) < source.size and (start := _next_start(source, at)):
+        starts.append(start)
+    return [Span(end - start, start) for start, end in pairwise([*starts, source.size])]
+
+
+def _next_start(source: Source, at: int) -> int | None:
+    step = 1 << 16
+    for offset in range(at, min(source.size, at + MAX_MESSAGE_BYTES), step):
+        source.file.seek(offset)
+        if found := _START.search(source.file.read(step + _START_BYTES)):
+            return offset + found.start() + 1
+    return None
+
+
+def _blocks(source: Source) -> Iterator[bytes]:
+    span = source.span
+    if span:
+        source.file.seek(span.where)
+    while block := source.file.read(
+        min(BLOCK_BYTES, span.size - source.bytes_read) if span else BLOCK_BYTES
+    ):
+        source.bytes_read += len(block)
+        yield block
+
+
+def _messages(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    held = bytearray()
+    for block in blocks:
+        searched, start = max(0, len(held) - _START_BYTES), 0
+        held += block
+        for end in [found.start() + 1 for found in _START.finditer(held, searched)]:
+            if message := bytes(held[start:end]).strip():
+                yield message
+            start = end
+        del held[:start]
+        if len(held) > MAX_MESSAGE_BYTES:
+            raise InvalidRequestError(
+                f"has a message of over {MAX_MESSAGE_BYTES // 10**6} MB, the limit. Remove it."
+            )
+    if message := bytes(held).strip():
+        yield message
+
+
+def _rows(messages: list[bytes], source: Source) -> Texts:
+    first = source.rows + 1
+    source.rows += len(messages)
+    rows = Texts([], range(first, source.rows + 1))
+    for place, each in enumerate(_parsed(messages, source.reading.encoding)):
+        if isinstance(each, str):
+            rows.refusals.append(Refusal(place, "unreadable", each))
+            each = mail.Mail("", False)
+        elif not each.text:
+            rows.refusals.append(Refusal(place, "empty", "has no subject and no body."))
+        rows.texts.append(each.text)
+        if each.has_attachments and mail.ATTACHMENTS_NOTE not in source.notes:
+            source.notes.append(mail.ATTACHMENTS_NOTE)
+    return rows
+
+
+def _parsed(messages: list[bytes], encoding: str) -> list[mail.Mail | str]:
+    try:
+        return isolated(_parse, messages, encoding, size=sum(map(len, messages)))
+    except InvalidRequestError as error:
+        if not messages[1:]:
+            return [str(error)]
+    # One of them crashed the reader or met a limit, and the rest are sound.
+    return [each for message in messages for each in _parsed([message], encoding)]
+
+
+def _parse(messages: list[bytes], encoding: str) -> list[mail.Mail | str]:
+    """Each message, or why it can't be read."""
+    parsed: list[mail.Mail | str] = []
+    for message in messages:
+        try:
+            parsed.append(mail.parse(_ESCAPED.sub(rb"\n\1", message), encoding))
+        except InvalidRequestError as error:
+            parsed.append(str(error))
+    return parsed

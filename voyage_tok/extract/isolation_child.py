@@ -1,0 +1,116 @@
+"""The script of `isolation`'s subprocesses: answer calls from standard input, within limits."""
+
+import faulthandler
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, Any
+
+from voyage_tok.find.omission import omission
+
+# The statuses that the parent knows. Python's own watchdog exits with 1.
+_ENDED, _OUT_OF_MEMORY = 2, 3
+# A call that waits uses no processor time. It gets so many times as long on the clock.
+_CLOCK_FACTOR = 10
+
+
+def main(memory: int) -> None:
+    requests, replies, lifeline = open(os.dup(0), "rb"), open(os.dup(1), "wb"), os.dup(2)  # noqa: SIM115
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nowhere, stream)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _end_with_parent(lifeline)
+    _limit_memory(memory)
+    replies.write(b"!")
+    replies.flush()
+    calls = _calls(requests)
+    for call in calls if sys.platform == "linux" else _on_a_thread(calls):
+        replies.write(_answer(*call))
+        replies.flush()
+        del call
+
+
+def _calls(requests: IO[bytes]) -> Iterator[Any]:
+    try:
+        while True:
+            yield pickle.load(requests)
+    except MemoryError:
+        os._exit(_OUT_OF_MEMORY)
+    finally:
+        os._exit(_ENDED)
+
+
+def _on_a_thread(calls: Iterator[Any]) -> Iterator[Any]:
+    """Where no signal tells of it, the parent's end must be seen in the middle of a call."""
+    waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=list, args=[map(waiting.put, calls)], daemon=True).start()
+    return iter(waiting.get, None)
+
+
+def _end_with_parent(lifeline: int) -> None:
+    """Linux sends a fatal signal as the pipe's other end closes, whatever holds Python's lock."""
+    if sys.platform != "win32":
+        import fcntl
+
+        for each in (signal.SIGIO, signal.SIGPROF, signal.SIGALRM):
+            signal.signal(each, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        with suppress(OSError):
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def _limit_memory(memory: int) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    for kind, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, memory)):
+        # Refused if the user's own limit is lower.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(kind, (most, most))
+
+    def watch() -> None:
+        while resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < memory:
+            time.sleep(0.1)
+        os._exit(_OUT_OF_MEMORY)
+
+    # macOS doesn't enforce the limit.
+    if sys.platform == "darwin":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _limit_time(seconds: float) -> None:
+    """0 lifts the limit. No timer needs Python's lock, so each ends native code too."""
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        signal.setitimer(signal.ITIMER_REAL, seconds * _CLOCK_FACTOR)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _answer(seconds: float, function: Any, arguments: tuple[Any, ...]) -> bytes:
+    _limit_time(seconds)
+    try:
+        return pickle.dumps(("done", function(*arguments)), pickle.HIGHEST_PROTOCOL)
+    except MemoryError:
+        os._exit(_OUT_OF_MEMORY)
+    except Exception as error:
+        return pickle.dumps(("done", omission(error)))
+    except BaseException as error:  # A Rust panic.
+        return pickle.dumps(("panic", " ".join(str(error).split())[:200]))
+    finally:
+        _limit_time(0)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

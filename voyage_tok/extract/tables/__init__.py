@@ -1,0 +1,1 @@
+"""The readers of files that hold rows: CSV, workbooks, JSON, BSON, Parquet and Arrow."""

@@ -1,0 +1,154 @@
+"""The keywords of `scan`, `chunks` and `write_batch`."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any, TypedDict
+
+from ..catalog import InputType
+from ..error import InvalidRequestError
+from ..extract.custom import Extractors as Extractors
+from ..text.inputs import iterate
+
+FilePath = str | os.PathLike[str]
+Paths = FilePath | Iterable[FilePath]
+Names = str | Iterable[str] | None
+# Called with the bytes just read and the bytes in all.
+Progress = Callable[[int, int], object]
+
+_NEEDS = {"rerank": "searches", "top": "searches", "seed": "sample"}
+_EXCLUSIVE = (
+    ("sample", "save", "a manifest needs every chunk"),
+    ("sample", "since", "changes may lie outside a sample"),
+    ("searches", "since", "searches depend on all the chunks, and not only on the new"),
+)
+
+
+class ChunkOptions(TypedDict, total=False):
+    """What is read, and how it is cut.
+
+    Attributes:
+        field: The column or key to count in tables, or several, in any letter case.
+        template: One input for each record, made of several fields: "{title}: {body}".
+        id_field: The field that names a record.
+        separator, header_row: Settle how a CSV or TSV file is laid out. Row 0 is no header.
+        chunk_tokens, overlap, stable: Price the pieces of `split`. By default, long documents
+            are split to fit the model's context.
+        truncate: Price each document as one input instead, cut by the server.
+        query, input_type, batch_api: As in `estimate`.
+        allow_approximate: As for `Client`.
+        pdf_dpi: The resolution of a PDF's pages as images. By default 150.
+        include, exclude: Patterns in .gitignore syntax, for the files in folders.
+        hidden: Also read files and folders whose names start with a dot.
+        follow_links: Also follow links to what is hidden, ignored or outside the paths.
+        encoding: For text with no byte-order mark. By default UTF-8.
+        format: Read every file as this, whatever its name: "text", "csv", "jsonl" and so on.
+        extract: Your own readers by extension, from a binary file to its text.
+        since: A manifest, or a batch folder. Only the chunks that it lacks are taken.
+        save: Where to write the manifest of this run.
+        executor: Any `concurrent.futures.Executor`. By default, this machine's cores.
+        progress: Called with the bytes just read and the bytes in all.
+    """
+
+    field: Names
+    template: str | None
+    id_field: str | None
+    separator: str | None
+    header_row: int | None
+    chunk_tokens: int | None
+    overlap: int
+    stable: bool
+    truncate: bool
+    query: str | None
+    input_type: InputType | None
+    batch_api: bool
+    allow_approximate: bool
+    pdf_dpi: int
+    include: Names
+    exclude: Names
+    hidden: bool
+    follow_links: bool
+    encoding: str
+    format: str | None
+    extract: Extractors | None
+    since: FilePath | None
+    save: FilePath | None
+    executor: Executor | None
+    progress: Progress | None
+
+
+class ScanOptions(ChunkOptions, total=False):
+    """Those of `ChunkOptions`, and those of a report alone.
+
+    Attributes:
+        sample, seed: Read only a random share, enough to give the cost within 1%.
+        searches, rerank, top: Also price so many searches like `query`, each of which has this
+            reranker order its `top` chunks.
+    """
+
+    sample: bool
+    seed: int | None
+    searches: int | None
+    rerank: str | None
+    top: int | None
+
+
+def checked(given: ChunkOptions, kind: type[ChunkOptions], models: Sequence[str]) -> dict[str, Any]:
+    """The options that are set, with a tuple for each that takes one name or several."""
+    for name in given.keys() - kind.__annotations__:
+        known = ", ".join(kind.__annotations__)
+        raise InvalidRequestError(f"There is no option {name!r}. The options are {known}.")
+    options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    for name in options.keys() & {"field", "include", "exclude"}:
+        options[name] = _names(options[name], name)
+    for name in options.keys() & {"since", "save"}:
+        if not isinstance(options[name], str | os.PathLike):
+            raise InvalidRequestError(f"{name} is {options[name]!r}. Pass a path.")
+        options[name] = Path(options[name])
+    _check_together(options, models)
+    if "executor" in options and not hasattr(options["executor"], "submit"):
+        raise InvalidRequestError("executor must be a concurrent.futures.Executor.")
+    if not callable(options.get("progress", print)):
+        raise InvalidRequestError("progress must be a function of two numbers of bytes.")
+    extract = options.get("extract", {})
+    if not isinstance(extract, Mapping) or not all(
+        isinstance(name, str) and name.strip(".") and callable(each)
+        for name, each in extract.items()
+    ):
+        raise InvalidRequestError("extract must map extensions to functions, as in {'.msg': read}.")
+    # Longest first, so that ".tar.gz" wins over ".gz".
+    by_length = sorted(extract, key=len, reverse=True)
+    return options | {
+        "extract": {f".{name.lstrip('.').lower()}": extract[name] for name in by_length}
+    }
+
+
+def _check_together(options: dict[str, Any], models: Sequence[str]) -> None:
+    if not models:
+        raise InvalidRequestError("model is empty. Pass a name, such as model='voyage-4'.")
+    used = {name for name, value in options.items() if value is not False}
+    if used & {"since", "save"} and len(models) > 1:
+        raise InvalidRequestError("A manifest is for one model. Pass one, or leave it out.")
+    for name, other, why in _EXCLUSIVE:
+        if {name, other} <= used:
+            raise InvalidRequestError(f"{name} and {other} don't go together: {why}.")
+    for name, needed in _NEEDS.items():
+        if name in used and needed not in used:
+            raise InvalidRequestError(f"{name} applies only with --{needed} ({needed}=).")
+
+
+def _names(names: Names, what: str) -> tuple[str, ...]:
+    given = (names,) if isinstance(names, str) else names
+    listed = tuple(iterate(given, what, "a str or a list of them"))
+    if not all(isinstance(name, str) for name in listed):
+        raise InvalidRequestError(f"{what} is {names!r}. Pass a str or a list of them.")
+    return listed
+
+
+def listed_paths(paths: Paths) -> list[str]:
+    given = [paths] if isinstance(paths, str | os.PathLike) else iterate(paths, "paths", "paths")
+    try:
+        return [os.fsdecode(path) for path in given]
+    except TypeError as error:
+        raise InvalidRequestError(f"paths holds something that is not a path ({error}).") from None
