@@ -57,6 +57,10 @@ class Model:
     tokens_per_minute: int | None = None
     requests_per_minute: int
 
+    dimension: int | None = None
+    dimensions: tuple[int, ...] = ()
+    quantizes: bool = False
+
     price: Decimal | None = None
     pixel_price: Decimal | None = None
     batch_discount: Decimal | None = None
@@ -112,6 +116,7 @@ class Model:
 
 _LIMITS = {
     "context",
+    "dimension",
     "request_tokens",
     "request_inputs",
     "request_chunks",

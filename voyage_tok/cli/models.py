@@ -59,5 +59,5 @@ def _shown(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {inner!r}" for name, inner in value.items())
     if isinstance(value, tuple):
-        return ", ".join(value) or "none"
+        return ", ".join(map(str, value)) or "none"
     return f"{value:,}" if isinstance(value, int) else "none" if value is None else str(value)
