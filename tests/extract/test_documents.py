@@ -38,6 +38,8 @@ BASE64 = "QUJD" * 19
 STAMP = line("Case 1:20-cv-01234 Document 12 Filed 01/02/20 Page 3 of 10")
 KEY = f"({'a' * 32})"
 FIELD = "/Subtype /Widget /FT"
+LETTER = "From: ann\nTo: bo\nSubject: Tea\n\nHot.\n"
+PATCH = f"From 0a1b Mon Sep 17 00:00:00 2001\n{LETTER}"
 WEB_ARCHIVE = (
     "From: <Saved by Blink>\nSubject: Tea\nMIME-Version: 1.0\n"
     'Content-Type: multipart/related; boundary="b"\n\n'
@@ -123,6 +125,11 @@ TEXTS = [
         "--b\nContent-Type: text/plain; name=a.txt\n\nAttached.\n--b\n\nBye.\n--b--",
         "Fwd\n\nSee:\n\nTea\n\nHot.\n\nBye.",
     ),
+    ("letter", LETTER, "Tea\n\nHot."),
+    ("Inbox", mailbox([LETTER.encode()]), "Tea\n\nHot."),
+    ("0001-tea", PATCH, PATCH),
+    ("index", "<!DOCTYPE html><p>One.", "One."),
+    ("index.php", "<!DOCTYPE html><p>One.", "<!DOCTYPE html><p>One."),
     ("a.mht", WEB_ARCHIVE, "Tea\n\nCafé au lait"),
     ("a.docx", word("One.", "Two.", picture=True), "One.\n\nTwo."),
     ("a.docx.gz", gzip.compress(WORD), "One.\n\nTwo."),
@@ -210,7 +217,11 @@ SKIPS = [
     ("~$a.xlsx", b"\3Ann".ljust(55) + "\3Ann".ljust(55).encode("utf-16-le"), "lock file"),
     ("a.docx", "", "empty"),
     ("a.docx", word(), "empty"),
-    ("a.html", "<script>start()</script>", "empty"),
+    (
+        "a.html",
+        "<script>start()</script>",
+        "no visible text. To count its markup and scripts, pass --format text",
+    ),
     ("a.woff2", "content", "font"),
     ("a.o", "content", "compiled program"),
     ("a.mp3", "content", "sound"),
@@ -262,7 +273,7 @@ def test_a_file_with_nothing_to_send_is_skipped(drive, name, content, cause):
 def test_only_blocks_and_spaces_part_words(elements):
     page = "".join(f"<{tag}>{text}</{tag}>" for tag, text in elements)
     seen = "".join(text if tag in ("b", "span") else f" {text} " for tag, text in elements)
-    assert html.page_text(page.encode(), None, "utf-8")[0].split() == seen.split()
+    assert html.parse(page.encode(), None, "utf-8").text.split() == seen.split()
 
 
 def test_what_is_passed_over_or_read_as_another_format_is_noted(vo, tmp_path):
@@ -333,7 +344,7 @@ def test_a_large_mailbox_reads_in_parts_as_the_standard_library_wrote_it(vo, tmp
 
 
 def test_a_file_that_crashes_its_library_fails_alone(vo, tmp_path, monkeypatch):
-    monkeypatch.setattr(office, "_markdown", hazards.crash)
+    monkeypatch.setattr(office, "_parse", hazards.crash)
     monkeypatch.setattr(mbox, "_parse", hazards.crash_on_boom)
     box = mailbox([message("One", "a"), message("Boom", "b"), message("Three", "c")])
     report = vo.scan(write_files(tmp_path, {"a.docx": WORD, "b.html": "b", "c.mbox": box}), MODEL)
@@ -362,7 +373,7 @@ def test_text_far_larger_than_its_file_is_refused(vo, saved):
 def test_without_the_library_office_files_fail_clearly(monkeypatch):
     monkeypatch.setitem(sys.modules, "anydoc", None)
     with pytest.raises(InvalidRequestError, match="needs firecrawl-anydoc"):
-        office._markdown(WORD)
+        office._parse(WORD)
 
 
 def test_damage_anywhere_is_accounted_for(vo, tmp_path):

@@ -1,35 +1,33 @@
-"""A message as its subject and body, on the standard library's parser. A saved page is one too."""
+"""Read a message as its subject and body, on the standard library's parser.
+
+A web archive (.mht) is a message too.
+"""
 
 import re
-from collections.abc import Iterator
 from email import message_from_bytes
 from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.policy import Compat32
-from typing import NamedTuple
 
 from ...error import InvalidRequestError
 from ..isolation import isolated
 from ..source import Content, Source
-from .document import decoded, one_text, whole, without_data_uris
-from .html import page_text
+from . import html
+from .document import Extraction, contents_of, decoded, whole, without_data_uris
 
-ATTACHMENTS_NOTE = "has attachments, which are not counted. To count them, save them as files."
-_HEADERS = "from to subject date received message-id mime-version content-type".split()
-_ENCRYPTED = "multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"
+_ATTACHMENTS_NOTE = "has attachments, which are not counted. To count them, save them as files."
+_USUAL_HEADERS = "from to subject date received message-id mime-version content-type".split()
+_TEXT_TYPES = "text/plain", "text/html"
+_ENCRYPTED_TYPES = "multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"
 # A plain part may only say "View this message in a browser".
-_STUB_CHARS, _STUB_RATIO = 500, 3
+_STUB_CHARS = 500
+_STUB_RATIO = 3
 _FOLD = re.compile(r"\r?\n(?=[ \t])")
 
 
-class Mail(NamedTuple):
-    text: str
-    has_attachments: bool
-
-
 class _RawHeaders(Compat32):
-    """Three times as fast as the default policy, which parses a header each time it is read."""
+    """A policy that leaves headers as stored. The default one is three times as slow."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
         return value
@@ -39,125 +37,143 @@ _POLICY = _RawHeaders()
 
 
 def read(source: Source) -> list[Content]:
-    return read_bytes(whole(source), source)
+    """Read a message as one text."""
+    return contents_of(extract(whole(source), source.reading.encoding), source)
 
 
-def read_bytes(data: bytes, source: Source) -> list[Content]:
-    mail = isolated(parse, data, source.reading.encoding)
-    if mail.has_attachments:
-        source.notes.append(ATTACHMENTS_NOTE)
-    return one_text(mail.text)
+def extract(data: bytes, encoding: str) -> Extraction:
+    """Extract a message's text in the subprocess."""
+    return isolated(parse, data, encoding)
 
 
-def parse(data: bytes, encoding: str) -> Mail:
+def parse(data: bytes, encoding: str) -> Extraction:
+    """Extract a message's text in this process."""
     if data.isspace():
-        return Mail("", False)
-    # Saved again by an editor, as UTF-16.
+        return Extraction("")
+    # An editor has saved it again, as UTF-16.
     if 0 in data[:4]:
         data = decoded(data, None, encoding).encode()
-    attachments: list[Message] = []
+    walk = _MessageWalk(encoding)
     try:
         message = message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip(), policy=_POLICY)
-        if not any(name in message for name in _HEADERS):
+        if not any(name in message for name in _USUAL_HEADERS):
             raise InvalidRequestError(
                 "is not mail: it starts with no header such as From or Subject. "
                 "To count it as it is, pass --format text."
             )
-        texts = list(_texts(message, encoding, attachments))
+        texts = walk.message(message)
     except RecursionError:
         raise InvalidRequestError("has parts nested hundreds deep. Save it again.") from None
-    return Mail("\n\n".join(filter(None, texts)), bool(attachments))
+    notes = [_ATTACHMENTS_NOTE] if walk.attachments else []
+    return Extraction("\n\n".join(filter(None, texts)), notes)
 
 
-def _texts(message: Message, encoding: str, attachments: list[Message]) -> Iterator[str]:
-    subject = _subject(message, encoding)
-    body = list(_body(message, encoding, attachments))
-    # Some programs give the body a file name.
-    if not any(body) and (shown := next(filter(_is_inline_text, attachments), None)):
-        attachments.remove(shown)
-        body = [_text(shown, encoding)]
-    # A saved page's subject is its title, with which the page starts.
-    if not (message.get_content_subtype() == "related" and "".join(body).startswith(subject)):
-        yield subject
-    yield from body
+class _MessageWalk:
+    """One walk through a message's parts. It gives their texts, and gathers the attachments."""
+
+    def __init__(self, encoding: str) -> None:
+        self._encoding = encoding
+        self.attachments: list[Message] = []
+
+    def message(self, message: Message) -> list[str]:
+        """Give the subject of a message, and then the texts of its body."""
+        subject = _subject(message, self._encoding)
+        body = self._part(message)
+        # Some programs give the body a file name, so that it looks like an attachment.
+        if not any(body) and (named := next(filter(_is_inline_text, self.attachments), None)):
+            self.attachments.remove(named)
+            body = [self._text(named)]
+        # A saved page's subject is its title, with which the page starts.
+        if message.get_content_subtype() == "related" and "".join(body).startswith(subject):
+            return body
+        return [subject, *body]
+
+    def _part(self, part: Message) -> list[str]:
+        kind = part.get_content_type()
+        if kind in _ENCRYPTED_TYPES:
+            raise InvalidRequestError("is encrypted, or sealed by S/MIME. Save it as plain mail.")
+        if kind.startswith("multipart/"):
+            return self._multipart(part)
+        is_attached = part.get_content_disposition() == "attachment" or part.get_filename()
+        if kind == "message/rfc822" and not is_attached:
+            return self.message(_inner_parts(part)[0])
+        if kind in _TEXT_TYPES and not is_attached:
+            return [self._text(part)]
+        if not kind.endswith("-signature"):
+            self.attachments.append(part)
+        return []
+
+    def _multipart(self, part: Message) -> list[str]:
+        inner = _inner_parts(part)
+        if not inner:
+            raise InvalidRequestError(
+                "is damaged: the parts that it announces are missing. Save it again."
+            )
+        subtype = part.get_content_subtype()
+        if subtype == "alternative":
+            return self._best_form(inner)
+        if subtype == "related":
+            # One part is the page, and the others are its pictures and styles.
+            start = part.get_param("start")
+            page = next((each for each in inner if each.get("content-id", "") == start), inner[0])
+            return self._part(page)
+        return [text for each in inner for text in self._part(each)]
+
+    def _best_form(self, forms: list[Message]) -> list[str]:
+        """Of one body in several forms, take the plain text, unless it is missing or a stub."""
+        plain_first = sorted(forms, key=lambda form: form.get_content_type() != "text/plain")
+        # Lazy, since parsing the HTML of every message would take most of a mailbox's time.
+        bodies = map(self._part, plain_first)
+        first: list[str] = next(filter(any, bodies), [])
+        if _length(first) < _STUB_CHARS:
+            for other in bodies:
+                if _length(other) > _STUB_RATIO * _length(first):
+                    return other
+        return first
+
+    def _text(self, part: Message) -> str:
+        data, charset = part.get_payload(decode=True), part.get_content_charset()
+        assert isinstance(data, bytes)
+        if part.get_content_subtype() == "html":
+            return html.parse(data, charset, self._encoding).text
+        text = without_data_uris(decoded(data, charset, self._encoding))
+        return text.replace("\r\n", "\n").strip()
+
+
+def _inner_parts(part: Message) -> list[Message]:
+    if not part.is_multipart():
+        return []
+    return [each for each in part.get_payload() if isinstance(each, Message)]
 
 
 def _is_inline_text(part: Message) -> bool:
-    is_text = part.get_content_type() in ("text/plain", "text/html")
-    return is_text and part.get_content_disposition() == "inline"
+    return part.get_content_type() in _TEXT_TYPES and part.get_content_disposition() == "inline"
+
+
+def _length(texts: list[str]) -> int:
+    return sum(map(len, texts))
 
 
 def _subject(message: Message, encoding: str) -> str:
+    """Decode a subject, whether it is in raw bytes or in encoded words such as "=?utf-8?q?a?="."""
     stored = _FOLD.sub("", message.get("subject", "")).encode("ascii", "surrogateescape")
     try:
         subject = decoded(stored, message.get_content_charset(), encoding).strip()
     except InvalidRequestError as error:
         raise InvalidRequestError(f"has a subject that {error}") from None
     try:
-        return "".join(
-            part if isinstance(part, str) else _word(part, charset, encoding)
-            for part, charset in decode_header(subject)
-        ).strip()
+        words = [_word(word, charset, encoding) for word, charset in decode_header(subject)]
     except (HeaderParseError, InvalidRequestError, UnicodeError):
-        # Mail programs too show an encoded word that is broken as it stands.
+        # Mail programs too show a broken encoded word as it stands.
         return subject
+    return "".join(words).strip()
 
 
-def _word(word: bytes, charset: str | None, encoding: str) -> str:
+def _word(word: str | bytes, charset: str | None, encoding: str) -> str:
+    """Decode one of the pieces that `decode_header` gives."""
+    if isinstance(word, str):
+        return word
     if charset:
+        # A language may follow the charset, as in "utf-8*en".
         return decoded(word, charset.partition("*")[0], encoding)
     return word.decode("raw-unicode-escape")
-
-
-def _body(part: Message, encoding: str, attachments: list[Message]) -> Iterator[str]:
-    kind = part.get_content_type()
-    inner = (
-        [each for each in part.get_payload() if isinstance(each, Message)]
-        if part.is_multipart()
-        else []
-    )
-    if kind in _ENCRYPTED:
-        raise InvalidRequestError("is encrypted, or sealed by S/MIME. Save it as plain mail.")
-    if kind.startswith("multipart/"):
-        yield from _parts(part, inner, encoding, attachments)
-    elif part.get_content_disposition() == "attachment" or part.get_filename():
-        attachments += [] if kind.endswith("-signature") else [part]
-    elif kind == "message/rfc822":
-        yield from _texts(inner[0], encoding, attachments)
-    elif kind in ("text/plain", "text/html"):
-        yield _text(part, encoding)
-    elif not kind.endswith("-signature"):
-        attachments.append(part)
-
-
-def _parts(
-    part: Message, inner: list[Message], encoding: str, attachments: list[Message]
-) -> Iterator[str]:
-    if not inner:
-        raise InvalidRequestError(
-            "is damaged: the parts that it announces are missing. Save it again."
-        )
-    subtype = part.get_content_subtype()
-    if subtype == "alternative":
-        # The same body in several forms, of which plain text is taken first.
-        forms = sorted(inner, key=lambda each: each.get_content_type() != "text/plain")
-        bodies = (list(_body(each, encoding, attachments)) for each in forms)
-        body = next(filter(any, bodies), [])
-        if (size := sum(map(len, body))) < _STUB_CHARS:
-            body = next((b for b in bodies if sum(map(len, b)) > _STUB_RATIO * size), body)
-        yield from body
-    elif subtype == "related":
-        # The others are the pictures and styles of the one page.
-        start = [each for each in inner if each.get("content-id", "") == part.get_param("start")]
-        yield from _body((start or inner)[0], encoding, attachments)
-    else:
-        for each in inner:
-            yield from _body(each, encoding, attachments)
-
-
-def _text(part: Message, encoding: str) -> str:
-    data, charset = part.get_payload(decode=True), part.get_content_charset()
-    assert isinstance(data, bytes)
-    if part.get_content_subtype() == "html":
-        return page_text(data, charset, encoding)[0]
-    return without_data_uris(decoded(data, charset, encoding)).replace("\r\n", "\n").strip()

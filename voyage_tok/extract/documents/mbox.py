@@ -1,4 +1,4 @@
-"""A mailbox of any size, a message a row."""
+"""Read a mailbox of any size in flat memory, with a row for each message."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,7 @@ from ..decoding import BLOCK_BYTES
 from ..isolation import isolated
 from ..source import Source, Span, Texts
 from . import mail
+from .document import Extraction, Gap
 
 MAX_MESSAGE_BYTES = 200_000_000
 # Not every program escapes a body's "From ", so it takes a sender or a time, and then a header.
@@ -17,10 +18,12 @@ _START = re.compile(
     rb"\nFrom (?:\S{0,300} ?|[^\n]{0,300}\d:\d\d[^\n]{0,80})\r?\n(?=[!-9;-~]{1,100}:)"
 )
 _START_BYTES = 512
-_ESCAPED = re.compile(rb"\n>(>*From )")
+_SEARCH_BYTES = 1 << 16
+_ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 
 
 def read(source: Source) -> Iterator[Texts]:
+    """Read a mailbox, or one span of it, in batches of messages."""
     batch: list[bytes] = []
     size = 0
     for message in _messages(_blocks(source)):
@@ -34,6 +37,7 @@ def read(source: Source) -> Iterator[Texts]:
 
 
 def spans(source: Source, size: int) -> list[Span]:
+    """Cut a mailbox between messages, into spans of at least `size` bytes that read apart."""
     starts = [0]
     while (at := starts[-1] + size) < source.size and (start := _next_start(source, at)):
         starts.append(start)
@@ -41,10 +45,10 @@ def spans(source: Source, size: int) -> list[Span]:
 
 
 def _next_start(source: Source, at: int) -> int | None:
-    step = 1 << 16
-    for offset in range(at, min(source.size, at + MAX_MESSAGE_BYTES), step):
+    """Find where the first message after the byte `at` starts."""
+    for offset in range(at, min(source.size, at + MAX_MESSAGE_BYTES), _SEARCH_BYTES):
         source.file.seek(offset)
-        if found := _START.search(source.file.read(step + _START_BYTES)):
+        if found := _START.search(source.file.read(_SEARCH_BYTES + _START_BYTES)):
             return offset + found.start() + 1
     return None
 
@@ -61,9 +65,12 @@ def _blocks(source: Source) -> Iterator[bytes]:
 
 
 def _messages(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Regroup a mailbox's blocks into whole messages."""
     held = bytearray()
     for block in blocks:
-        searched, start = max(0, len(held) - _START_BYTES), 0
+        # A message's first line may straddle two blocks.
+        searched = max(0, len(held) - _START_BYTES)
+        start = 0
         held += block
         for end in [found.start() + 1 for found in _START.finditer(held, searched)]:
             if message := bytes(held[start:end]).strip():
@@ -82,34 +89,36 @@ def _rows(messages: list[bytes], source: Source) -> Texts:
     first = source.rows + 1
     source.rows += len(messages)
     rows = Texts([], range(first, source.rows + 1))
-    for place, each in enumerate(_parsed(messages, source.reading.encoding)):
-        if isinstance(each, str):
-            rows.refusals.append(Refusal(place, "unreadable", each))
-            each = mail.Mail("", False)
-        elif not each.text:
+    for place, message in enumerate(_extract(messages, source.reading.encoding)):
+        if message.gaps:
+            rows.refusals.append(Refusal(place, "unreadable", message.gaps[0].cause))
+        elif not message.text:
             rows.refusals.append(Refusal(place, "empty", "has no subject and no body."))
-        rows.texts.append(each.text)
-        if each.has_attachments and mail.ATTACHMENTS_NOTE not in source.notes:
-            source.notes.append(mail.ATTACHMENTS_NOTE)
+        rows.texts.append("" if message.gaps else message.text)
+        source.notes += [note for note in message.notes if note not in source.notes]
     return rows
 
 
-def _parsed(messages: list[bytes], encoding: str) -> list[mail.Mail | str]:
+def _extract(messages: list[bytes], encoding: str) -> list[Extraction]:
+    """Parse messages in the subprocess, so that one that breaks it fails alone."""
     try:
         return isolated(_parse, messages, encoding, size=sum(map(len, messages)))
     except InvalidRequestError as error:
-        if not messages[1:]:
-            return [str(error)]
+        if len(messages) == 1:
+            return [_failed(error)]
     # One of them crashed the reader or met a limit, and the rest are sound.
-    return [each for message in messages for each in _parsed([message], encoding)]
+    return [each for message in messages for each in _extract([message], encoding)]
 
 
-def _parse(messages: list[bytes], encoding: str) -> list[mail.Mail | str]:
-    """Each message, or why it can't be read."""
-    parsed: list[mail.Mail | str] = []
+def _parse(messages: list[bytes], encoding: str) -> list[Extraction]:
+    parsed = []
     for message in messages:
         try:
-            parsed.append(mail.parse(_ESCAPED.sub(rb"\n\1", message), encoding))
+            parsed.append(mail.parse(_ESCAPED_FROM.sub(rb"\n\1", message), encoding))
         except InvalidRequestError as error:
-            parsed.append(str(error))
+            parsed.append(_failed(error))
     return parsed
+
+
+def _failed(error: InvalidRequestError) -> Extraction:
+    return Extraction("", gaps=[Gap(str(error))])

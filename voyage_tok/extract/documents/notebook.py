@@ -1,4 +1,4 @@
-"""A Jupyter notebook as its cells' sources."""
+"""Read a Jupyter notebook as its cells' sources."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,19 +7,21 @@ from ... import jsontext
 from ...error import InvalidRequestError
 from ..isolation import isolated
 from ..source import Content, Source
-from .document import decoded, one_text, whole, without_data_uris
+from .document import Extraction, contents_of, decoded, whole, without_data_uris
 
 # Parsed JSON can take 25 times its size, so a large notebook goes under the cap on memory.
 _ISOLATED_BYTES = 8_000_000
 
 
 def read(source: Source) -> list[Content]:
-    arguments = whole(source), source.reading.encoding
-    is_large = len(arguments[0]) > _ISOLATED_BYTES
-    return one_text(isolated(_text, *arguments) if is_large else _text(*arguments))
+    """Read a notebook as one text."""
+    data, encoding = whole(source), source.reading.encoding
+    if len(data) > _ISOLATED_BYTES:
+        return contents_of(isolated(_parse, data, encoding), source)
+    return contents_of(_parse(data, encoding), source)
 
 
-def _text(data: bytes, encoding: str) -> str:
+def _parse(data: bytes, encoding: str) -> Extraction:
     text = decoded(data, "utf-8", encoding)
     try:
         notebook = jsontext.loads(text)
@@ -27,7 +29,7 @@ def _text(data: bytes, encoding: str) -> str:
         fix = "Resolve its merge conflict" if "\n<<<<<<< " in text else "Save it again"
         raise InvalidRequestError(f"is a damaged notebook ({error}). {fix}.") from None
     try:
-        return "\n\n".join(filter(str.strip, _sources(notebook)))
+        return Extraction("\n\n".join(filter(str.strip, _sources(notebook))))
     except (AttributeError, KeyError, TypeError):
         raise InvalidRequestError(
             "is JSON, but not a notebook's list of cells with sources. "

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from html import unescape
 from urllib.parse import unquote
 
-from ...error import InvalidRequestError
-from .document import ENCRYPTED
+from ....error import InvalidRequestError
+from ..document import ENCRYPTED, damaged
 
 # The XML of real documents packs up to about 25 to 1.
 _MAX_RATIO, _FREE_BYTES = 200, 32_000_000
@@ -27,14 +27,17 @@ _ROOT = re.compile(rb"<([\w:]+)([^>]*)>")
 
 
 def check(data: bytes) -> bool:
-    """Whether it hides sheets, rows or columns, which the library leaves out."""
+    """Raise if a zip is damaged. Return whether it hides sheets, rows or columns."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as package:
             _check_size(package, len(data))
-            sheets = (part for name, part in _parts(package) if name.startswith("xl/"))
-            return sum(b"idden" in part and bool(_HIDDEN.search(part)) for part in sheets) > 0
+            hides_cells = False
+            for name, part in _parts(package):
+                if name.startswith("xl/") and b"idden" in part and _HIDDEN.search(part):
+                    hides_cells = True
+            return hides_cells
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InvalidRequestError(f"is damaged ({str(error)[:200]}). Save it again.") from None
+        raise damaged(error) from None
 
 
 def _check_size(package: zipfile.ZipFile, size: int) -> None:
@@ -48,7 +51,7 @@ def _check_size(package: zipfile.ZipFile, size: int) -> None:
 
 
 def _parts(package: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
-    """Those that hold the text, each found to be there and whole."""
+    """Give the parts that hold the text, each found to be there and whole."""
     names = {name.lower() for name in package.namelist()}
     for name in package.namelist():
         if name.endswith(_LISTS_OF_PARTS):

@@ -1,0 +1,41 @@
+"""Read Word, PowerPoint, Excel, OpenDocument, RTF and EPUB as Markdown."""
+
+from ...isolation import isolated
+from ...source import Content, Source
+from .. import html, pdf
+from ..disguises import exported_format
+from ..document import Extraction, contents_of, whole
+
+_DISGUISES = {"pdf": "a PDF", "html": "a web page", "mail": "a web archive"}
+
+
+def read(source: Source) -> list[Content]:
+    """Read an Office file or a book as one text."""
+    return read_bytes(whole(source), source)
+
+
+def read_bytes(data: bytes, source: Source) -> list[Content]:
+    return contents_of(extract(data, source.reading.encoding), source)
+
+
+def extract(data: bytes, encoding: str) -> Extraction:
+    """Extract a file's text in the subprocess, by what it holds and not by what it is called."""
+    disguise = exported_format(data)
+    if not disguise:
+        return isolated(_parse, data)
+    if disguise == "pdf":
+        extraction = pdf.extract(data, len(data))
+    elif disguise == "html":
+        extraction = html.extract(data, encoding)
+    else:
+        from .. import mail  # Slow to import, and rarely needed.
+
+        extraction = mail.extract(data, encoding)
+    note = f"is {_DISGUISES[disguise]}, whatever its name, and was read as one."
+    return extraction._replace(notes=[note, *extraction.notes])
+
+
+def _parse(data: bytes) -> Extraction:
+    from . import convert
+
+    return convert.parse(data)
