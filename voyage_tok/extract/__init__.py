@@ -144,7 +144,7 @@ _READ = (
     Format("mail", "eml mht mhtml", "documents.mail.read", weight=8, isolated=True),
     Format(
         "mbox",
-        "mbox",
+        "mbox mbx",
         "documents.mbox.read",
         "documents.mbox.spans",
         weight=8,

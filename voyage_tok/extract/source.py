@@ -1,7 +1,8 @@
 """What a format's reader is given, and what it gives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import IO, Any, NamedTuple
 
 from ..billing.bill import Refusal
@@ -128,7 +129,8 @@ class Source:
 class Texts:
     """Whole texts. `rows`, `fields` and `record_ids` say where each is from, or else are empty.
 
-    The place of each of the `refusals` holds an empty text.
+    The place of each of the `refusals` holds an empty text. For the one text of a PDF,
+    `page_starts` has the offset, in characters, at which each page starts.
     """
 
     texts: list[str]
@@ -136,6 +138,7 @@ class Texts:
     fields: Sequence[str] = ()
     refusals: list[Refusal] = field(default_factory=list)
     record_ids: Sequence[str | None] = ()
+    page_starts: Sequence[int] = ()
 
 
 @dataclass(slots=True)
@@ -151,6 +154,39 @@ class Media:
 
     media: Sequence[Image | Clip]
     rows: Sequence[int] = ()
+
+
+class Note(NamedTuple):
+    """Something that a reader chose or passed over. `text` continues a sentence after the path."""
+
+    text: str
+
+
+class TableRule(StrEnum):
+    """The rule that found a table's text, when no field was asked for."""
+
+    ONLY_COLUMN = "only_column"
+    NAMED_COLUMN = "named_column"
+    MAIN_COLUMN = "main_column"
+    WHOLE_ROW = "whole_row"
+
+
+class RowCount(NamedTuple):
+    """Ends a span, whose rows are numbered from 1, with how many it had, blank ones included."""
+
+    rows: int
+
+
+class ByteRanges(NamedTuple):
+    """Says that a file can be cut at the start of any row.
+
+    Attributes:
+        row_start: Gives the first such start at or after an offset above 0, or the file's size.
+        settled: What the top of the file decided. A range is `Span(size, (start, settled))`.
+    """
+
+    row_start: Callable[[IO[bytes], int], int]
+    settled: Any = None
 
 
 Content = Texts | LongText | Media
