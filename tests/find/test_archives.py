@@ -1,4 +1,4 @@
-"""Archives as folders, and packed files."""
+"""Archives as folders, and compressed files."""
 
 import bz2
 import gzip
@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from voyage_tok.find import archives, members, packing, release
+from voyage_tok.find import compression, indexes, members, release
 from voyage_tok.find.walk import Walker
 
 from ..support.finding import MODEL, outcome, tar_bytes, zip_bytes
@@ -96,12 +96,14 @@ def test_names_and_patterns_reach_inside(vo):
 
 
 @pytest.mark.parametrize("codec", CODECS)
-def test_packed_files(vo, codec):
+def test_compressed_files(vo, codec):
     pack, text = CODECS[codec], prose(3_000).encode()
     second = bytearray(pack(text))
     second[20] ^= 0xFF
     sound = {"a.txt": pack(text), "joined.txt": pack(text[:99]) + pack(text[99:])}
     broken = {"cut.txt": pack(text)[:-9], "plain.txt": text, "tail.txt": pack(b"a") + second}
+    sound["padded.txt"] = pack(text) + bytes(4_000)
+    broken["zeros.txt"] = bytes(4_000)
     got = scan(vo, {f"{name}.{codec}": data for name, data in (sound | broken).items()})
     assert got.read == {f"{name}.{codec}": text.decode() for name in sound}
     assert list(got.failed) == [f"{name}.{codec}" for name in broken]
@@ -131,6 +133,7 @@ def test_zips_from_windows_and_macos(vo):
     soft.external_attr = (stat.S_IFLNK | 0o777) << 16
     data = zip_bytes({"d\\a.md": "a", "XX.md": "b", "__MACOSX/d/._a.md": "\0", soft: "d/a.md"})
     got = scan(vo, {"a.zip": data.replace(b"XX.md", "é.md".encode()), "none.zip": zip_bytes({})})
+    assert "no files" in scan(vo, {"none.tgz": tar_bytes({}, "gz")}).skipped["none.tgz"]
     assert got.read == {"a.zip/d/a.md": "a", "a.zip/é.md": "b"}
     assert sorted(got.skipped) == ["a.zip/__MACOSX", "a.zip/soft", "none.zip"]
 
@@ -161,6 +164,8 @@ def test_a_damaged_archive_fails_whole(vo):
         "nothing.zip": b"",
         "text.tar": prose(500),
         "twice.tar": tar + tar,
+        "unfinished.tar": tar[:1024] + bytes(3_000_000),
+        **dict.fromkeys(["zeros.tar", "zeros.tar.gz", "zeros.txz", "zeros.zip"], bytes(4_096)),
     }
     got = scan(vo, broken)
     assert (got.read, list(got.failed)) == ({}, list(broken))
@@ -176,8 +181,8 @@ def test_damage_never_changes_a_text(vo, name):
 
 
 def test_the_limits_on_unpacking(vo, monkeypatch):
-    monkeypatch.setattr(packing, "_FREE_BYTES", 200_000)
-    monkeypatch.setattr(archives, "MAX_MEMBERS", 50)
+    monkeypatch.setattr(compression, "_FREE_BYTES", 200_000)
+    monkeypatch.setattr(indexes, "MAX_MEMBERS", 50)
     blank, many = b"a " * 600_000, {f"{n}.txt": "a" for n in range(30)}
     deep = b"a"
     for name in ("a.txt", "a.zip", "a.zip", "a.zip"):
@@ -208,12 +213,12 @@ def test_the_limits_on_unpacking(vo, monkeypatch):
 def test_members_in_order_take_few_passes(monkeypatch, inner):
     monkeypatch.setattr(members, "_BLOCK_BYTES", 8_192)
     monkeypatch.setattr(members, "_KEPT_BYTES", 2_048)
-    rng, passes, unpacked = random.Random(0), [], packing.unpacked
+    rng, passes, unpacked = random.Random(0), [], compression.decompressed
     texts = [rng.randbytes(1_000).hex().encode() for _ in range(400)]
     wrap = {"txt": lambda files: files["a.txt"], "zip": zip_bytes, "tgz": KINDS["a.tgz"]}[inner]
     files = {f"{-n}.{inner}": wrap({"a.txt": text}) for n, text in enumerate(texts)}
     write_files(Path(), {"a.txz": tar_bytes(files, "xz")})
-    monkeypatch.setattr(packing, "unpacked", lambda *a: passes.append(a[1]) or unpacked(*a))
+    monkeypatch.setattr(compression, "decompressed", lambda *a: passes.append(a[1]) or unpacked(*a))
 
     def read_twice(task):
         for file in task:
@@ -236,7 +241,7 @@ def test_workers_and_parts(vo):
     lines = '{"text": "green tea", "pad": "%s"}\n' % ("." * 1_000) * 9_000
     write_files(Path(), {"a.tar": tar_bytes({"a.txt": "a", "b.jsonl": lines})})
     write_files(Path(), {"b.tgz": tar_bytes({"c.zip": zip_bytes({"d.txt": "a b"})}, "gz")})
-    assert [file.is_packed for file in Walker().walk(["."])] == [False, False, True]
+    assert [file.can_seek for file in Walker().walk(["."])] == [True, True, False]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as workers:
         report = vo.scan(".", MODEL, executor=workers, field="text")
     assert report.total == vo.estimate(["a", *["green tea"] * 9_000, "a b"], MODEL)

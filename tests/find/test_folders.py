@@ -20,10 +20,11 @@ import pytest
 import voyage_tok
 from voyage_tok.cli import main
 from voyage_tok.error import InvalidRequestError
+from voyage_tok.find import named_file
 from voyage_tok.find.walk import Walker
 
 from ..support.finding import MODEL, link, outcome, zip_bytes
-from ..support.samples import prose, write_files
+from ..support.samples import prose, shared_input, write_files
 
 BODY = "\n".join(textwrap.wrap(base64.b64encode(random.Random(0).randbytes(600)).decode(), 64))
 
@@ -39,6 +40,10 @@ def here(tmp_path, monkeypatch):
 
 def write(*names, **contents):
     write_files(Path(), dict.fromkeys(" ".join(names).split(), "a") | contents)
+
+
+def found(*paths, **options):
+    return {file.path: file.omission for file in Walker(**options).walk(paths)}
 
 
 PRIVATE = "docs/a.md docs/private/b.md docs/private/c/d.md"
@@ -95,7 +100,7 @@ def test_links(vo, tmp_path):
     assert (list(got.read), list(got.failed)) == (["docs/m.md"], ["docs/f", "docs/g.md"])
     assert "same as docs/m.md" in got.skipped["docs/a.md"]
     assert "hidden. To count it, pass --follow-links" in got.skipped["docs/b.md"]
-    assert "ignored. To count it, pass --follow-links" in got.skipped["docs/c"]
+    assert "git's other lists. To count it, pass --follow-links" in got.skipped["docs/c"]
     assert "--follow-links" in got.failed["docs/f"]
     got = outcome(vo, "docs", exclude="docs/private", follow_links=True)
     assert list(got.read) == ["docs/m.md", "docs/b.md", "docs/c/o.md", "docs/f/q.md"]
@@ -123,9 +128,9 @@ def test_copies_of_secret_files_are_skipped_and_documents_are_not():
     secrets.example.yaml|.env.example|.env.example.bak|prod.env.sample|notes copy.txt|a.tf"""
     secrets, others = (set(re.split(r"\||\n +", each)) for each in (secrets, others))
     write(**dict.fromkeys(secrets | others, "a"))
-    found = {file.path: file.omission for file in Walker(hidden=True).walk(["."])}
-    assert {path for path, why in found.items() if not why} == others
-    assert all("secrets" in found[path].reason for path in secrets)
+    got = found(".", hidden=True)
+    assert {path for path, why in got.items() if not why} == others
+    assert all("secrets" in got[path].reason for path in secrets)
 
 
 def test_keys_are_skipped_and_mentions_are_not(vo):
@@ -227,15 +232,73 @@ def test_include_overrides_git_for_packages_alone(vo, repository):
     assert list(got.read) == ["Cargo.lock", "node_modules/x/r.md"]
 
 
-def test_the_side_files_of_datasets():
-    write("d/dataset_dict.json d/train/state.json d/train/dataset_info.json d/train/cache-1f.arrow")
-    write("m/db/c.metadata.json.gz m/db/prelude.json")
-    write(kept := "d/train/data-00000-of-00001.arrow m/db/c.bson.gz m/prelude.json state.json")
-    write(**{"m/prelude.json": '{"ServerVersion":"8.0.4","ToolVersion":"100.12.0"}'})
-    found = [file for file in Walker().walk(["."]) if not file.omission]
-    assert [file.path for file in found] == kept.split()
-    with pytest.raises(InvalidRequestError, match="MongoDB dump"), found[2].open():
-        pass
+def test_side_files_are_known_by_their_names_and_neighbours():
+    sides = """d/dataset_dict.json d/train/state.json d/train/dataset_info.json m/prelude.json
+    d/train/cache-1f.arrow m/admin/c.metadata.json.gz m/admin/prelude.json p/_metadata""".split()
+    data = """d/train/data-0.arrow m/admin/c.bson.gz p/a.parquet own/state.json own/prelude.json
+    own/dataset.metadata.json own/cache-1.arrow own/_metadata own2/dataset_info.json""".split()
+    write(*sides, *data)
+    write(**{"z/all.zip": zip_bytes(dict.fromkeys(sides + data, "a"))})
+    # In a folder, as a shell's wildcard names them, and in an archive.
+    several = sorted({*sides, *data, "m/admin"})
+    for lead, paths in ("", "d m p own own2".split()), ("", several), ("z/all.zip/", ["z"]):
+        got = {path.removeprefix(lead): why for path, why in found(*paths).items()}
+        assert {path for path, why in got.items() if not why} == set(data)
+        assert all("describes a saved dataset" in got[path].cause for path in sides)
+    assert found(sides[1]) == {sides[1]: None}
+    assert found("d", include=["state.json"])[sides[1]] is None
+
+
+@pytest.mark.parametrize("log", ["_delta_log", ".hoodie"])
+def test_the_files_of_a_table_with_a_log_fail(log):
+    parts = ["t/a.parquet", "t/year=2026/b.parquet"]
+    write(f"t/{log}/0.json t/README.md plain/c.parquet", *parts)
+    for paths in (["."], ["t/**/*.parquet"], [f"t/{log}", parts[0], "t/year=2026"]):
+        got = found(*paths)
+        assert [path for path, why in got.items() if why and why.failed] == parts
+        assert "rows that were deleted" in got[parts[0]].cause
+    assert found("t/year=2026")[parts[1]].failed
+    assert [path for path, why in found(".").items() if not why] == [
+        "plain/c.parquet",
+        "t/README.md",
+    ]
+    assert found(*parts) == dict.fromkeys(parts)
+
+
+def test_a_real_delta_table_gives_no_deleted_row(vo):
+    got = outcome(vo, shared_input("inputs/documents/delta"), field="text")
+    assert (got.read, len(got.failed)) == ({}, 2)
+
+
+def test_each_file_knows_the_path_that_it_was_found_under():
+    write("d/a.md d/.b e/c.md", **{"d/z.zip": zip_bytes({"m.md": "m", ".n": "n"})})
+    link("d/l.md", "a.md")
+    roots = {file.path: file.root for file in Walker().walk(["d", "e/*.md", "absent", "*.pdf"])}
+    in_d = "d/.b d/a.md d/l.md d/z.zip/m.md d/z.zip/.n".split()
+    others = {"e/c.md": "e/*.md", "absent": "absent", "*.pdf": "*.pdf"}
+    assert roots == dict.fromkeys(in_d, "d") | others
+
+
+@pytest.mark.parametrize(
+    ("name", "extension"),
+    [
+        ("A.CSV.gz", ".csv"),
+        (".bashrc", ""),
+        ("1700000000.M12P34Q1.host.com", ""),
+        ("1700000000.1_2.host,U=5:2,S", ""),
+        ("1700000000.report.pdf", ".pdf"),
+    ],
+)
+def test_extensions(name, extension):
+    assert named_file(f"a.b/{name}").extension == extension
+
+
+def test_a_link_never_leads_into_a_folder_of_secrets(vo):
+    write("docs/a.md home/.ssh/config")
+    link("docs/c.txt", "../home/.ssh/config")
+    got = outcome(vo, "docs", follow_links=True)
+    assert list(got.read) == ["docs/a.md"]
+    assert "secrets" in got.skipped["docs/c.txt"]
 
 
 def test_our_own_outputs_are_not_counted(vo, tokenizers_dir, capsys, monkeypatch):
@@ -244,6 +307,9 @@ def test_our_own_outputs_are_not_counted(vo, tokenizers_dir, capsys, monkeypatch
         "map.json": '{"format": 1, "model": "globe"}',
         "batch-0001.jsonl": '{"text": "a b c"}',
         "sums.txt": "0123456789abcdef" * 2 + "\n",
+        "menu.txt": "Sencha\n  Cost  $5\n  Brew  2 minutes",
+        "howto.txt": "voyage-tok estimate\n\nRun this before you index a folder.",
+        "order.json": '{"model": "kettle", "parts": [{"total": {"text_tokens": "none"}}]}',
         "page.md": f"We write {voyage_tok.files.PAGE_MARK}.",
     }
     write(**own)
@@ -385,8 +451,8 @@ def test_a_pattern_holds_in_a_chain(vo):
 
 def test_a_key_in_extracted_text():
     write("a.docx")
-    (found,), (named,) = Walker().walk(["."]), Walker().walk(["a.docx"])
+    (in_folder,), (named,) = Walker().walk(["."]), Walker().walk(["a.docx"])
     texts = ["Keys", pem().replace("\n", "\n\n")]
     named.check_extracted(texts)
     with pytest.raises(InvalidRequestError, match="private key"):
-        found.check_extracted(texts)
+        in_folder.check_extracted(texts)

@@ -128,6 +128,31 @@ def test_each_source_of_rules(rules, kept):
     assert walked() == unignored() == set(kept.split())
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        "[core]\n# excludesFile = ~/md\n\t; ignoreCase = true",
+        "[core]\nexcludesFile = ~/md\n#excludesFile = ~/txt",
+        "[core]\neditor = vi # excludesFile = ~/md",
+        '[core]\neditor = "vi excludesFile = ~/md"',
+        "[core]\npager = less \\\n excludesFile = ~/md",
+        "[core]\n# [user]\nexcludesFile = ~/md ; the notes",
+        "#[core]\n[user]\nexcludesFile = ~/md",
+        '[core "other"]\nexcludesFile = ~/md',
+        '[CORE] EXCLUDESFILE\t=\t"~/with #" \r\n',
+        "[core]\nexcludesFile = ~/m\\\nd\n[core]\nignoreCase",
+        "[core]\nexcludesFile = ~/md\nexcludesFile =\nignoreCase = 2",
+        "[core]\nignoreCase = yes\nignoreCase = off",
+    ],
+)
+def test_the_configuration_is_read_as_git_reads_it(config):
+    lists = {"../home/md": "*.md", "../home/txt": "*.txt", "../home/with #": "b.*"}
+    git("init")
+    files = dict.fromkeys(["a.md", "b.txt", "c.log"], "") | {".gitignore": "*.LOG"}
+    write_files(Path(), files | lists | {"../home/.gitconfig": config})
+    assert walked() == unignored()
+
+
 def test_a_further_work_tree_and_a_nested_repository():
     git("init")
     git("-c", "user.name=a", "-c", "user.email=a@b", "commit", "--allow-empty", "-m", "a")

@@ -9,6 +9,7 @@ import fsspec
 import pytest
 
 from voyage_tok.find.walk import Walker
+from voyage_tok.find.wildcards import expand_wildcards
 
 from ..support.finding import link, outcome, zip_bytes
 from .test_folders import here, pem, write  # noqa: F401
@@ -36,12 +37,19 @@ def test_include_brings_back_only_the_secret_that_it_spells(vo):
 
 def test_other_named_paths_are_read(vo):
     write("a/.env b/.notes/n.md c/node_modules/x.md d/a.md .gitignore")
-    write(**{"e/r.txt": "model,path,status,text_tokens,", "e/s.md": "s"})
-    link("f/l.md", "../b/.notes/n.md")
-    paths = ["a/.env", "c/node_modules/x.md", "e/r.txt", "f/l.md"]
+    paths = ["a/.env", "c/node_modules/x.md", "d/a.md"]
     assert list(outcome(vo, paths).read) == paths
-    link("e/keys", "../b/.notes")
-    assert list(outcome(vo, glob.glob("e/*")).read) == ["e/s.md"]
+
+
+def test_our_output_and_links_to_the_hidden_are_left_out_among_several_paths(vo):
+    write("b/.notes/n.md b/m.md", **{"e/r.txt": "model,path,status,text_tokens,image_pixels,"})
+    link("f/l.md", "../b/.notes/n.md")
+    link("b/k.md", ".notes/n.md")
+    paths = sorted(glob.glob("*/*"))
+    got = outcome(vo, paths)
+    assert [*map(list, got[:3])] == [["b/m.md"], ["b/k.md", "e/r.txt"], ["f/l.md"]]
+    assert "b/k.md" in outcome(vo, paths, follow_links=True).read
+    assert all(list(outcome(vo, path).read) == [path] for path in paths)
 
 
 def test_the_rules_of_a_folder_hold_under_the_fixed_part(vo):
@@ -110,3 +118,18 @@ def test_plain_files_match_as_they_do_for_glob():
         files = {each for each in matches if os.path.isfile(each)}
         files |= {str(file) for each in matches for file in Path(each).rglob("*.md")}
         assert {file.path for file in Walker().walk([pattern]) if not file.omission} == files
+        # With ** last, a shell gives folders and their files both.
+        if levels[-1] != "**":
+            assert expand_wildcards(pattern) == (sorted(set(matches)) or [pattern])
+
+
+def test_wildcards_expand_as_in_a_shell():
+    write("d/a.md d/.h.md d/prod.env d/node_modules/b.md e/c.md [x].md x.md")
+    link("d/loop", "..")
+    link("d/broken.md", "absent")
+    assert expand_wildcards("d/*.*") == ["d/a.md", "d/broken.md", "d/prod.env"]
+    assert expand_wildcards("**/[bc].md") == ["d/node_modules/b.md", "e/c.md"]
+    assert expand_wildcards(Path("*/.h.md")) == ["d/.h.md"]
+    assert [expand_wildcards(each) for each in ("[x].md", "*.pdf")] == [["[x].md"], ["*.pdf"]]
+    fsspec.filesystem("memory").pipe({"/shell/a.md": b"a", "/shell/b.txt": b"b"})
+    assert expand_wildcards("memory://shell/*.md") == ["memory://shell/a.md"]

@@ -1,4 +1,4 @@
-"""The walk down the folders of one tree."""
+"""Walk down the folders of one tree."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,204 +6,195 @@ from typing import NamedTuple
 
 from ..error import InvalidRequestError
 from . import git, links, names
+from .archives import ArchiveTree
+from .disk import DiskTree
 from .file import File, named_file
 from .omission import Omission, omission
-from .rules import EXCLUDED, Rules, Scope
-from .storage import Node
-from .trees import Disk, Tree
+from .selection import EXCLUDED, FolderRules, Selector
+from .tree import Node, Tree
 from .visits import Visits
 from .wildcards import Wildcard
 
-SPECIAL = "is a pipe, socket or device. To read a stream, pipe it in and pass -."
-_NO_MATCH = "matches nothing. Check the path, and the folders that were skipped."
+SPECIAL = Omission("is a pipe, socket or device.", fix="To read a stream, pipe it in and pass -.")
+_NO_MATCH = Omission("matches nothing.", True, "Check the path, and the folders that were skipped.")
 
 
-class Entry(NamedTuple):
-    """`scope` is that of the folder around it. A named folder has an empty `name`."""
+class Candidate(NamedTuple):
+    """A file, folder or link that the walk has come to, and has yet to judge.
+
+    Attributes:
+        path, root: As for a `File`.
+        above: The start of its `File.name`, such as "a/b/". None for a folder that was named.
+        rules: Those of the folder around it.
+    """
 
     path: str
-    name: str
     place: str
     node: Node
-    scope: Scope
-    last_name: str = ""
+    rules: FolderRules
+    above: str | None
+    root: str
 
-    def omitted(self, why: str | Omission) -> File:
-        why = Omission(why) if isinstance(why, str) else why
-        name = self.name or self.last_name
-        return File(self.path, name, self.place, 0, not self.name, why)
+    @property
+    def name(self) -> str:
+        """Its `File.name`."""
+        return (self.above or "") + self.node.name
+
+    def left_out(self, why: Omission) -> File:
+        size = self.node.size if why.failed else 0
+        return File(self.path, self.name, self.place, size, self.above is None, why, root=self.root)
 
 
-class Unopened(NamedTuple):
-    """An archive, and the rules inside it."""
+class FoundArchive(NamedTuple):
+    """An archive that is still to be walked, and the rules inside it."""
 
     file: File
-    scope: Scope
+    rules: FolderRules
 
 
-Found = File | Unopened
+Found = File | FoundArchive
 
 
 class Descent:
-    def __init__(self, rules: Rules, tree: Tree) -> None:
-        self.rules, self.visits, self._tree = rules, Visits(), tree
-        self._links: deque[Entry] = deque()
+    """The walk of one tree. Its links wait until `follow_links` is called."""
+
+    def __init__(self, selector: Selector, tree: Tree) -> None:
+        self.selector, self.visits, self._tree = selector, Visits(), tree
+        self._links: deque[Candidate] = deque()
         # Whether each path with wildcards has matched anything yet.
-        self._matched: dict[str, bool] = {}
+        self._has_matched: dict[str, bool] = {}
 
-    def named_folder(self, file: File, place: str, scope: Scope) -> Iterator[Found]:
-        if scope.wildcard:
-            self._matched.setdefault(scope.wildcard.path, False)
-        if not file.is_remote:
-            rules, is_ignored = git.rules_above(place)
-            # It was asked for, so it is read even if git ignores it or all that it holds.
-            if is_ignored or (rules.ignored and self._ignores_all(rules, place)):
-                rules = rules.unignored()
-            scope = scope._replace(git=rules.unmarked())
-        return self.folder(Entry(file.path, "", place, Node("folder"), scope, file.name), scope)
-
-    def folder(self, top: Entry, scope: Scope) -> Iterator[Found]:
-        """`scope` is that inside it."""
-        stack = [self._entries(top, scope)]
+    def folder(self, top: Candidate, inside: FolderRules) -> Iterator[Found]:
+        """Give all that is under a folder, in the order of names. `inside` are the rules in it."""
+        if inside.wildcard:
+            self._has_matched.setdefault(inside.wildcard.path, False)
+        # A stack, since a tree may be deeper than Python lets calls go.
+        stack = [self._enter(top, inside)]
         while stack:
-            for entry in stack[-1]:
-                if isinstance(entry, File):
-                    yield entry
-                elif entry.node.kind == "link":
-                    self._links.append(entry)
-                elif entry.node.kind != "folder":
-                    if found := self._file(entry):
-                        yield found
-                else:
-                    stack.append(self._entered(entry))
-                    break
-            else:
+            item = next(stack[-1], None)
+            if item is None:
                 stack.pop()
+            elif isinstance(item, File):
+                yield item
+            elif item.node.kind == "link":
+                self._links.append(item)
+            elif item.node.kind != "folder":
+                yield self._file(item)
+            elif why := self.selector.judge_folder(item.rules, item.node.name):
+                yield self._leave_out(item, why)
+            else:
+                stack.append(self._enter(item, self.selector.inside(item.rules, item.node.name)))
 
-    def links(self) -> Iterator[Found]:
-        """These come last, when it is known what is read by its own name."""
+    def follow_links(self) -> Iterator[Found]:
+        """Judge the links that were met. They come last, when it is known what is read anyway."""
         while self._links:
             link = self._links.popleft()
+            name, wildcard = link.node.name, link.rules.wildcard
             try:
                 place, node = self._tree.follow(link.place)
-            except Exception as error:
-                place, node = link.place, Node("file", fault=error)
+            except Exception as error:  # It is reported below, if the link is wanted at all.
+                place, node = link.place, Node(name, "file", fault=error)
             # A link on another machine may lead to a folder, for all that we can tell.
-            is_file = node.kind != "folder" and not isinstance(node.fault, InvalidRequestError)
-            wildcard = link.scope.wildcard
-            if not (wildcard and is_file) or wildcard.matches(link.last_name, False):
-                yield from self._link(link, link._replace(place=place, node=node))
+            may_be_folder = node.kind == "folder" or isinstance(node.fault, InvalidRequestError)
+            if may_be_folder or not wildcard or wildcard.matches(name, False):
+                target = link._replace(place=place, node=node._replace(name=name))
+                yield from self._link(link, target)
 
     def unmatched(self) -> Iterator[File]:
         """The paths whose wildcards matched nothing, once the links have been followed."""
-        for path, has_matched in self._matched.items():
+        for path, has_matched in self._has_matched.items():
             if not has_matched:
-                yield named_file(path)._replace(omission=Omission(_NO_MATCH, True))
+                yield named_file(path).left_out(_NO_MATCH)
 
-    def _entered(self, folder: Entry) -> Iterator[Entry | File]:
-        why = self.rules.for_folder(folder.scope, folder.last_name)
-        if why is None:
-            scope = self.rules.inside(folder.scope, folder.last_name)
-            why = self.visits.repeated(folder.place, folder.path, scope.wildcard)
-            if why is None:
-                return self._entries(folder, scope)
-        return filter(None, [self._pass(folder, why)])
-
-    def _entries(self, folder: Entry, scope: Scope) -> Iterator[Entry | File]:
-        tree, (path, name, place, *_) = self._tree, folder
-        try:
-            nodes = tree.children(place)
-            if not scope.is_asked_for and (why := names.unwanted_folder(nodes)):
-                if not scope.wildcard:
-                    del self.visits.read[place]
-                yield from filter(None, [self._pass(folder, why)])
-                return
-            rules = scope.git
-            if ".git" in nodes and isinstance(tree, Disk):
-                rules = git.repository_rules(place)
-            # As in git, a link here is not followed.
-            own = [each for each in git.RULE_FILES if each in nodes and nodes[each].kind == "file"]
-            if own:
-                rules = rules.extended({each: tree.read(tree.below(place, each)) for each in own})
-        except Exception as error:  # Remote file systems raise their own kinds.
-            yield folder.omitted(omission(error))
+    def _enter(self, folder: Candidate, rules: FolderRules) -> Iterator[Candidate | File]:
+        """List what is wanted of a folder, or give the folder itself if it is not read."""
+        tree, wildcard = self._tree, rules.wildcard
+        if why := self.visits.claim_folder(folder.place, folder.path, wildcard):
+            yield folder.left_out(why)
             return
-        scope = scope._replace(git=rules, side_files=names.side_files(nodes))
-        if wildcard := scope.wildcard:
-            nodes = {each: n for each, n in nodes.items() if self._is_wanted(wildcard, each, n)}
-        lead = name and f"{name}/"
-        for each in sorted(nodes):
-            shown, below = tree.shown_below(path, each), tree.below(place, each)
-            yield Entry(shown, lead + each, below, nodes[each], scope, each)
-
-    def _is_wanted(self, wildcard: Wildcard, name: str, node: Node) -> bool:
-        # A link may lead to a folder.
-        is_folder = node.kind in ("folder", "link")
-        if wildcard.matches(name, is_folder):
-            self._matched[wildcard.path] = True
-            return True
-        return is_folder and wildcard.may_match_in(name)
-
-    def _file(self, entry: Entry) -> Found | None:
-        path, name, place, node, scope, last_name = entry
-        is_archive = self.rules.is_archive(last_name)
-        why, is_asked_for = self.rules.for_file(scope, last_name, is_archive)
-        if why is None and node.fault:
-            return entry.omitted(omission(node.fault))
-        if why is None:
-            why = SPECIAL if node.kind == "special" else self.visits.repeated(place, path)
-        if why is not None:
-            return self._pass(entry, why)
-        file = self._tree.file(
-            path, name, place, node, not (is_asked_for or self.visits.named.get(place))
-        )
-        return Unopened(file, self.rules.inside(scope, last_name)) if is_archive else file
-
-    def _pass(self, entry: Entry, why: str) -> File | None:
-        if why:
-            self.visits.passed.setdefault(entry.place, why)
-        # One that was named as well is accounted for in its own turn.
-        is_named = entry.place in self.visits.named and entry.place not in self.visits.read
-        return entry.omitted(why) if why and not is_named else None
-
-    def _link(self, link: Entry, target: Entry) -> Iterator[Found]:
-        name, is_folder = link.last_name, target.node.kind == "folder"
-        if is_folder:
-            why = self.rules.for_folder(link.scope, name)
-        else:
-            why = self.rules.for_file(link.scope, name, self.rules.is_archive(name))[0]
-        scope = self.rules.inside(link.scope, name)
-        if scope.exclude and isinstance(self._tree, Disk):
-            there = self.rules.exclude.start([target.place], is_folder, (), False)
-            scope = scope._replace(exclude=scope.exclude.joined(there))
-            why = why or (EXCLUDED if there.holds else None)
-        refusal = Omission(why) if why else None
-        if not refusal and not target.node.fault:
-            refusal = links.refusal(
-                target.place, scope.wildcard, self.visits, self.rules.follow_links
-            )
-        if refusal:
-            yield link.omitted(refusal)
-        elif not is_folder:
-            yield from filter(None, [self._file(target)])
-        elif repeat := self.visits.repeated(target.place, target.path, scope.wildcard):
-            yield link.omitted(repeat)
-        else:
-            yield from self.folder(target, scope)
-
-    def _ignores_all(self, rules: git.GitRules, place: str) -> bool:
-        return all(
-            names.is_hidden(name) or rules.ignores(name, node.kind == "folder")
-            for name, node in self._tree.children(place).items()
-        )
-
-
-def unless_ours(file: File) -> File:
-    """No reader opens a database, so a ledger or a manifest under such a name is known here."""
-    if file.screened and file.name.lower().endswith((".db", ".sqlite", ".sqlite3")):
         try:
-            with file.open():
-                pass
-        except Exception as error:
-            return file._replace(omission=omission(error))
-    return file
+            nodes = tree.children(folder.place, rules.wants_all_below)
+            held = {node.name: node for node in nodes}
+            why = None if rules.is_asked_for else names.marked_folder(held)
+            rules = rules if why else self._with_own_rules(rules, folder.place, held)
+        except Exception as error:  # Remote file systems raise their own kinds.
+            why = omission(error)
+        if why:
+            self.visits.withdraw_folder(folder.place, wildcard)
+            yield folder.left_out(why) if why.failed else self._leave_out(folder, why)
+            return
+        above = "" if folder.above is None else f"{folder.name}/"
+        for node in sorted(nodes):
+            if not wildcard or self._may_match(wildcard, node):
+                path = tree.path_below(folder.path, node.name)
+                place = tree.place_below(folder.place, node.name)
+                yield Candidate(path, place, node, rules, above, folder.root)
+
+    def _with_own_rules(self, rules: FolderRules, place: str, held: dict[str, Node]) -> FolderRules:
+        """Add what follows from the things that a folder holds, which are given by name."""
+        tree, gits = self._tree, rules.git
+        if ".git" in held and isinstance(tree, DiskTree):
+            gits = git.repository_rules(place)
+        files = {
+            name: tree.read(tree.place_below(place, name), held[name], git.MAX_RULE_BYTES + 1)
+            for name in git.RULE_FILES
+            # As in git, a link here is not followed.
+            if name in held and held[name].kind == "file"
+        }
+        return rules._replace(
+            git=gits.extended(files) if files else gits,
+            side_files=names.side_files(held),
+            is_in_table=rules.is_in_table or any(log in held for log in names.TABLE_LOGS),
+        )
+
+    def _may_match(self, wildcard: Wildcard, node: Node) -> bool:
+        """Whether a wildcard matches this, or may match something under it."""
+        may_be_folder = node.kind in ("folder", "link")
+        if wildcard.matches(node.name, may_be_folder):
+            self._has_matched[wildcard.path] = True
+            return True
+        return may_be_folder and wildcard.may_match_in(node.name)
+
+    def _file(self, item: Candidate) -> Found:
+        path, place, node, rules, _, root = item
+        is_archive = self.selector.is_archive(node.name)
+        why, is_asked_for = self.selector.judge_file(rules, node.name, is_archive)
+        if not why and node.fault:
+            return item.left_out(omission(node.fault))
+        why = why or (SPECIAL if node.kind == "special" else self.visits.claim_file(place, path))
+        if why:
+            return self._leave_out(item, why)
+        screened = not (is_asked_for or self.visits.named.get(place))
+        member = self._tree.member(place) if isinstance(self._tree, ArchiveTree) else None
+        location = member.archive.location if member else place
+        file = File(
+            path, item.name, location, node.size, False, None, node.stamp, screened, member, root
+        )
+        return FoundArchive(file, self.selector.inside(rules, node.name)) if is_archive else file
+
+    def _leave_out(self, item: Candidate, why: Omission) -> File:
+        return item.left_out(self.visits.leave_out(item.place, why))
+
+    def _link(self, link: Candidate, target: Candidate) -> Iterator[Found]:
+        """Judge a link by its own name, then by where it leads. `target` has the link's path."""
+        selector, name, is_folder = self.selector, link.node.name, target.node.kind == "folder"
+        if is_folder:
+            why = selector.judge_folder(link.rules, name)
+        else:
+            why, _ = selector.judge_file(link.rules, name, selector.is_archive(name))
+        inside = selector.inside(link.rules, name)
+        # What is excluded by its own path stays so, by whatever link it is reached.
+        if inside.exclude and isinstance(self._tree, DiskTree):
+            there = selector.exclude.start([target.place], is_folder)
+            inside = inside._replace(exclude=inside.exclude.joined(there))
+            why = why or (EXCLUDED if there.matches_folder else None)
+        if not why and not target.node.fault:
+            why = links.refusal_in_folder(
+                link.place, target.place, self.visits, inside.wildcard, selector.follow_links
+            )
+        if why:
+            yield link.left_out(why)
+        elif is_folder:
+            yield from self.folder(target, inside)
+        else:
+            yield self._file(target)

@@ -1,143 +1,169 @@
-"""A file that was found."""
+"""A file that the walk has found, and how it is opened."""
 
 import io
 import math
 import os
+import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from ..error import InvalidRequestError
-from . import members, names, packing, screen, storage
-from .omission import Omission, SkipError
-from .streams import Layer
+from . import compression, disk, members, remote, screen, urls
+from .omission import Omission
+from .tree import Stamp, VersionCheck
 
-# A larger file with a key in it is mostly other content, which is then missing from the total.
-MAX_KEY_FILE_BYTES = 1_000_000
+# Such a name ends in a host's name or in flags, which are no extension.
+_MAILDIR_NAME = re.compile(r"\d{10}\.(?:[A-Z][0-9a-f]+){2,}\.|.*[:;!]2,[A-Za-z]*$")
 
 
 class File(NamedTuple):
-    """Or, with an `omission`, a file or a whole folder that is not to be read."""
+    """A file to read or, with an `omission`, a file or a whole folder that is not to be read.
 
-    # As reports show it, with no secret.
+    Attributes:
+        path: As reports show it, with no secret.
+        name: From the folder that was named, with "/" between levels; for a named file, its last
+            level. Chunks' ids are made from it.
+        location: A URL, "-", or an absolute path, since workers may not share our working folder.
+            For a member, that of the outermost archive.
+        size: Its stored bytes, which for a compressed file are fewer than it holds.
+        named: Whether it was asked for by name, and not found in a folder.
+        stamp: The version that was found, which is the only one that `open` gives.
+        screened: Whether it is left out if its content turns out to be unwanted, as a key is.
+        member: Where it lies, if it is in an archive.
+        root: The path that was given, as reports show it, under which this one was found.
+    """
+
     path: str
-    # From the folder that was named, with "/" between levels; a named file's last level.
     name: str
-    # Workers may not share our working folder, so a local one is absolute. For a member of an
-    # archive, that of the outermost archive.
     location: str
     size: int = 0
-    # Asked for by name, not found in a folder.
     named: bool = True
     omission: Omission | None = None
-    stamp: storage.Stamp = ()
-    # Whether it is passed over if it turns out to be a key, minified, or our own output.
+    stamp: Stamp = ()
     screened: bool = False
     member: members.Member | None = None
+    root: str = ""
 
     @property
     def is_stdin(self) -> bool:
-        return self.location == storage.STDIN
+        return self.location == disk.STDIN
 
     @property
     def is_remote(self) -> bool:
-        return storage.is_url(self.location)
+        return urls.is_url(self.location)
+
+    @property
+    def is_in_bucket(self) -> bool:
+        """Whether it is an object of its own, of which many are best fetched at once."""
+        return not self.member and urls.is_in_bucket(self.location)
+
+    @property
+    def is_compressed(self) -> bool:
+        """Whether its own name ends in .gz or the like."""
+        return bool(compression.codecs_by_name(self.name))
+
+    @property
+    def can_seek(self) -> bool:
+        """Whether any part of it can be read without reading all that comes before."""
+        return not self.is_compressed and (not self.member or self.member.can_seek)
 
     @property
     def is_packed(self) -> bool:
-        """Whether it can be read only from start to end. `size` may then be less than it holds."""
-        if self.member and not self.member.can_seek:
-            return True
-        return bool(packing.codecs_of(self.name.lower()))
+        """The opposite of `can_seek`."""
+        return not self.can_seek
 
     @property
     def is_plain_local(self) -> bool:
-        return not (self.member or self.omission or self.is_remote or self.is_packed)
+        """Whether its content is simply the bytes at `location`."""
+        return not (self.member or self.omission or self.is_remote or self.is_compressed)
 
     @property
     def extension(self) -> str:
-        """Of its content, in lower case: ".csv" for "A.CSV.gz"."""
-        stem, _, last = (
-            packing.without_packing(self.name.lower()).rpartition("/")[2].rpartition(".")
-        )
-        return f".{last}" if stem.strip(".") else ""
+        """The extension of its content, in lower case: ".csv" for "A.CSV.gz". It may be empty."""
+        last_name = self.name.rpartition("/")[2]
+        stem, _, suffix = compression.content_name(last_name).rpartition(".")
+        if not stem.strip(".") or _MAILDIR_NAME.match(last_name):
+            return ""
+        return f".{suffix}"
+
+    @property
+    def version(self) -> str | None:
+        """What tells its content from any other without a download, if its bucket says."""
+        if not self.member:
+            return remote.content_version(self.location, self.size, self.stamp)
+        archive = self.member.archive.outermost
+        version = remote.content_version(archive.location, archive.size, archive.stamp)
+        return version and f"{version} {self.name}"
 
     @contextmanager
     def open(self, small_reads: bool = False) -> Iterator[IO[bytes]]:
-        """Its content, unpacked. Raises, at the latest on leaving, if the file has changed.
+        """Give its content, decompressed. It raises, at the latest on leaving, if the file changed.
 
         With `small_reads`, little of a remote file is fetched ahead.
         """
-        with self._stored(small_reads) as (stream, check):
-            if self.is_stdin:
-                yield stream
-                return
-            is_whole = False
+        if self.is_stdin:
+            if sys.stdin is None:
+                raise InvalidRequestError("is closed. Name a file, or pipe the text in.")
+            yield sys.stdin.buffer
+            return
+        with self._stored(small_reads) as (stream, check_unchanged):
             try:
-                head = stream.peek()
-                is_whole = len(head) == self.size
-                if not self.is_remote:
-                    check()
-                yield self._content(stream, head, is_whole)
+                yield self._content(stream)
             except Exception:
                 # A change explains whatever the reader made of it.
-                check()
+                check_unchanged()
                 raise
-            if not is_whole or self.is_remote:
-                check()
+            check_unchanged()
 
     def short_content(self) -> bytes | None:
-        """What `open` gives for a plain local file, sooner. None leaves the verdict to it."""
+        """What `open` gives for a small plain local file, sooner. None if `open` must judge it."""
         with suppress(OSError, InvalidRequestError):
-            data = storage.read_local(self.location, self.size, self.stamp)
-            head = data[: screen.HEAD_BYTES]
-            screen.check_pointer(head)
-            if not self.screened:
-                return data
-            rest = data[screen.HEAD_BYTES - screen.KEY_BYTES - 100 :]
-            if not screen.is_wide(head) and not screen.has_marker(rest):
-                self._screen(head, self.name.lower())
+            data = disk.read_whole(self.location, self.size, self.stamp)
+            screen.check_not_pointer(data)
+            if not self.screened or screen.passes_quickly(data, self.name.lower(), self.named):
                 return data
         return None
 
-    def check_extracted(self, texts: Iterable[str]) -> None:
-        """Raises for a key in a document, whose stored bytes don't show its text."""
-        if self.screened and any(screen.holds_key(text.encode(errors="ignore")) for text in texts):
-            raise _holds_key(self.size)
+    def check_extracted(self, texts: list[str], tokens: bool = False) -> None:
+        """Raise if texts from this file hold a private key or, with `tokens`, an API token."""
+        if self.screened:
+            screen.check_texts(texts, self.size, tokens)
 
-    def _stored(self, small_reads: bool) -> AbstractContextManager[tuple[Any, storage.Check]]:
-        if not self.member:
-            return storage.opened(self.location, self.size, self.stamp, small_reads)
-        return nullcontext((members.open_member(self.member, self.size), self.member.archive.check))
+    def left_out(self, why: Omission) -> "File":
+        """The same file, as one that is not to be read."""
+        return self._replace(omission=why)
 
-    def _screen(self, head: bytes, name: str) -> None:
-        screen.check_head(head, name)
-        if not self.named and screen.is_minified(head, name):
-            raise SkipError(names.MINIFIED)
+    def _stored(
+        self, small_reads: bool
+    ) -> AbstractContextManager[tuple[io.BufferedReader, VersionCheck]]:
+        if self.member:
+            stream = members.open_member(self.member, self.size)
+            return nullcontext((stream, self.member.archive.check_unchanged))
+        if self.is_remote:
+            return remote.opened(self.location, self.size, self.stamp, small_reads)
+        return disk.opened(self.location, self.size, self.stamp)
 
-    def _content(self, stream: io.BufferedReader, head: bytes, is_whole: bool) -> IO[bytes]:
-        screen.check_pointer(head)
-        name = self.name.lower()
-        if codecs := packing.codecs_of(name):
-            stream = packing.unpacked(stream, codecs, self.member.room if self.member else math.inf)
-            name, head, is_whole = packing.without_packing(name), stream.peek(), False
+    def _content(self, stream: io.BufferedReader) -> IO[bytes]:
+        head = stream.peek()
+        screen.check_not_pointer(head)
+        is_short = len(head) == self.size
+        if codecs := compression.codecs_by_name(self.name):
+            room = self.member.room if self.member else math.inf
+            stream, is_short = compression.decompressed(stream, codecs, room), False
         if not self.screened:
             return stream
-        is_wide = screen.is_wide(head)
-        self._screen(screen.narrowed(head) if is_wide else head, name)
-        if is_whole or (not is_wide and head.count(0) > len(head) // 20):
-            return stream
-        return _Watched(stream, is_wide, self.size).buffered()
+        name = compression.content_name(self.name)
+        return screen.screened(stream, name, self.size, self.named, is_short)
 
 
 def named_file(path: str, size: int = 0) -> File:
-    if storage.is_url(path):
-        return File(storage.shown(path), storage.last_name(path), path, size)
-    # After a link, ".." is not the folder that the path shows.
-    above, climbs, below = path.rpartition("/../")
-    absolute = os.path.join(os.path.realpath(above + climbs), below) if climbs else path
-    location = path if path == storage.STDIN else os.path.abspath(absolute)
-    return File(path, os.path.basename(location), location, size)
+    """The file at a local path or a URL, or standard input for "-". Nothing is looked up."""
+    if urls.is_url(path):
+        return File(urls.shown(path), urls.last_name(path), path, size, root=urls.shown(path))
+    location = path if path == disk.STDIN else _absolute(path)
+    return File(path, os.path.basename(location), location, size, root=path)
 
 
 def release(files: Iterable[File]) -> None:
@@ -145,26 +171,9 @@ def release(files: Iterable[File]) -> None:
     members.release({file.location for file in files if file.member})
 
 
-def _holds_key(size: int) -> InvalidRequestError:
-    if size <= MAX_KEY_FILE_BYTES:
-        return SkipError(screen.HOLDS_KEY)
-    return InvalidRequestError(
-        "holds a private key among much else. Take the key out, or name the file alone."
-    )
-
-
-class _Watched(Layer):
-    """Raises in place of giving the bytes of a private key."""
-
-    def __init__(self, inner: IO[bytes], is_wide: bool, size: int) -> None:
-        super().__init__(inner)
-        self._is_wide, self._size, self._tail = is_wide, size, b""
-
-    def take(self, size: int) -> bytes:
-        data = self.inner.read(size)
-        text = screen.narrowed(data) if self._is_wide else data
-        seam = self._tail + text[: screen.KEY_BYTES]
-        if screen.holds_key(seam) or screen.holds_key(text):
-            raise _holds_key(max(self._size, self.inner.tell()))
-        self._tail = (text if len(text) > screen.KEY_BYTES else seam)[-screen.KEY_BYTES :]
-        return data
+def _absolute(path: str) -> str:
+    # After a link, ".." is not the folder that the path shows.
+    above, climbs, below = path.rpartition("/../")
+    if climbs:
+        path = os.path.join(os.path.realpath(above + climbs), below)
+    return os.path.abspath(path)

@@ -1,4 +1,4 @@
-"""What git ignores, and what .gitattributes marks as generated or vendored."""
+"""Tell what git ignores, and what .gitattributes marks as generated or vendored."""
 
 import os
 import re
@@ -8,43 +8,54 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..error import InvalidRequestError
+from . import gitconfig
 from .patterns import Patterns, Rule, parse, patterns
 
-RULE_FILES = IGNORE, ATTRIBUTES = ".gitignore", ".gitattributes"
+IGNORE, ATTRIBUTES = ".gitignore", ".gitattributes"
+RULE_FILES = IGNORE, ATTRIBUTES
 MAX_RULE_BYTES = 1_000_000
-MARKS = "generated", "vendored"
 
-# One for each file of rules, outermost first.
-Layers = tuple[Patterns, ...]
+# The patterns of each file of rules that is in force, outermost first.
+RuleFiles = tuple[Patterns, ...]
+
+
+class GitMark(NamedTuple):
+    """What .gitattributes calls a file, "generated" or "vendored", and by which rule."""
+
+    word: str
+    rule: Rule
 
 
 class GitRules(NamedTuple):
-    """As they stand in one folder."""
+    """Git's rules as they stand in one folder. `any_case` is its setting core.ignoreCase."""
 
-    ignored: Layers = ()
-    generated: Layers = ()
-    vendored: Layers = ()
+    ignored: RuleFiles = ()
+    generated: RuleFiles = ()
+    vendored: RuleFiles = ()
     any_case: bool = False
 
     def ignores(self, name: str, is_folder: bool) -> bool:
-        return _match(self.ignored, name, is_folder) is not None
+        return _deciding_rule(self.ignored, name, is_folder) is not None
 
-    def mark(self, name: str) -> tuple[str, Rule] | None:
-        """How a file is marked, and by which rule."""
-        for mark, layers in zip(MARKS, (self.generated, self.vendored), strict=True):
-            if rule := _match(layers, name, False):
-                return mark, rule
+    def mark(self, name: str) -> GitMark | None:
+        """How the file of this name is marked, if it is."""
+        if self.generated and (rule := _deciding_rule(self.generated, name, False)):
+            return GitMark("generated", rule)
+        if self.vendored and (rule := _deciding_rule(self.vendored, name, False)):
+            return GitMark("vendored", rule)
         return None
 
     def inside(self, folder: str) -> "GitRules":
+        """The rules in a subfolder, before its own files of rules are read."""
         name = _as_bytes(folder)
         ignored, generated, vendored = (
-            _in_force(layer.inside(name) for layer in layers) for layers in self[:3]
+            _in_force(each.inside(name) for each in files)
+            for files in (self.ignored, self.generated, self.vendored)
         )
         return GitRules(ignored, generated, vendored, self.any_case)
 
     def extended(self, files: Mapping[str, bytes]) -> "GitRules":
-        """With this folder's own `RULE_FILES`."""
+        """Add this folder's own `RULE_FILES`, which are given by name."""
         for name, data in files.items():
             if len(data) > MAX_RULE_BYTES:
                 raise InvalidRequestError(
@@ -59,11 +70,11 @@ class GitRules(NamedTuple):
         )
 
     def unignored(self) -> "GitRules":
-        """Without the rules that ignore all of this folder. Those such as *.log stay."""
+        """Drop the rules that ignore all of this folder. Those such as *.log stay."""
         return self._replace(ignored=_without_catch_alls(self.ignored))
 
     def unmarked(self) -> "GitRules":
-        """The same for marks."""
+        """Drop the rules that mark all of this folder."""
         return self._replace(
             generated=_without_catch_alls(self.generated),
             vendored=_without_catch_alls(self.vendored),
@@ -71,79 +82,82 @@ class GitRules(NamedTuple):
 
 
 def rules_above(folder: str) -> tuple[GitRules, bool]:
-    """Those of the repository around a local folder, and whether they ignore the folder."""
-    top, names = folder, []
+    """The rules that a local folder has from its repository, and whether they ignore it."""
+    top, way_down = folder, []
     while not os.path.lexists(os.path.join(top, ".git")):
         top, name = os.path.split(top)
         if not name:
             return GitRules(), False
-        names.append(name)
-    rules, ignored = repository_rules(top), False
-    for name in reversed(names):
+        way_down.append(name)
+    rules, is_ignored = repository_rules(top), False
+    for name in reversed(way_down):
         paths = {each: os.path.join(top, each) for each in RULE_FILES}
         files = {each: _read(path) for each, path in paths.items() if not os.path.islink(path)}
         rules = rules.extended(files)
-        ignored = ignored or rules.ignores(name, True)
+        is_ignored = is_ignored or rules.ignores(name, True)
         rules, top = rules.inside(name), os.path.join(top, name)
-    return rules, ignored
+    return rules, is_ignored
 
 
 def repository_rules(top: str) -> GitRules:
     """What a local repository ignores before any .gitignore is read."""
+    git = _git_folder(top)
+    home = os.path.expanduser("~")
+    user = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config"), "git")
+    core: dict[str, str] = {}
+    for path in f"{user}/config", f"{home}/.gitconfig", f"{git}/config":
+        core |= gitconfig.core_settings(os.fsdecode(_read(path)))
+    rules = GitRules(any_case=gitconfig.is_true(core.get("ignorecase", "")))
+    users_list = os.path.join(top, os.path.expanduser(core.get("excludesfile", f"{user}/ignore")))
+    for path in users_list, os.path.join(git, "info", "exclude"):
+        rules = rules.extended({IGNORE: _read(path)})
+    return rules
+
+
+def _git_folder(top: str) -> str:
+    """The folder that has a repository's configuration."""
     git = os.path.join(top, ".git")
     # A submodule or a further work tree has a file here, which says where to look.
     if pointer := _read(git).partition(b"gitdir:")[2].strip():
         git = os.path.join(top, os.fsdecode(pointer))
         git = os.path.join(git, os.fsdecode(_read(os.path.join(git, "commondir")).strip()))
-    home = os.path.expanduser("~")
-    user = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.join(home, ".config"), "git")
-    core = dict(_core_settings([f"{user}/config", f"{home}/.gitconfig", f"{git}/config"]))
-    rules = GitRules(any_case=core.get("ignorecase", "").lower() in ("true", "yes", "on", "1"))
-    own = os.path.join(top, os.path.expanduser(core.get("excludesfile", f"{user}/ignore")))
-    for path in (own, os.path.join(git, "info", "exclude")):
-        rules = rules.extended({IGNORE: _read(path)})
-    return rules
-
-
-def _core_settings(paths: list[str]) -> Iterator[tuple[str, str]]:
-    for path in paths:
-        for section in re.findall(
-            r"(?ims)^\s*\[core\](.*?)(?=^\s*\[|\Z)", os.fsdecode(_read(path))
-        ):
-            for name, quoted, bare in re.findall(r'(\w+) *= *(?:"(.*)"|([^#;\n]*))', section):
-                yield name.lower(), (quoted or bare.strip()).replace("\\\\", "\\")
+    return git
 
 
 def _read(path: str) -> bytes:
+    """A small local file, or nothing if there is none."""
     if not os.path.isfile(path):
         return b""
     with open(path, "rb") as file:
         return file.read(MAX_RULE_BYTES + 1)
 
 
-def _match(layers: Layers, name: str, is_folder: bool) -> Rule | None:
+def _deciding_rule(files: RuleFiles, name: str, is_folder: bool) -> Rule | None:
+    """The last rule to match in the innermost file that has one, unless it is an exception."""
     name = _as_bytes(name)
-    for layer in reversed(layers):
-        if rule := layer.match(name, is_folder):
+    for file in reversed(files):
+        if rule := file.match(name, is_folder):
             return None if rule.negated else rule
     return None
 
 
 def _as_bytes(name: str) -> str:
-    """A character for each byte, which is what git's ? and [] match."""
+    """Spell a name with a character for each byte, which is what git's ? and [] match."""
     return name if name.isascii() else name.encode("utf-8", "surrogateescape").decode("latin-1")
 
 
-def _in_force(layers: Iterable[Patterns]) -> Layers:
-    """Of equal layers, only the innermost can decide anything."""
-    return tuple(dict.fromkeys([layer for layer in layers if layer.rules][::-1]))[::-1]
+def _in_force(files: Iterable[Patterns]) -> RuleFiles:
+    """Drop the files that can decide nothing: empty ones, and all but the innermost of equals."""
+    innermost_first = reversed([file for file in files if file.rules])
+    return tuple(reversed(dict.fromkeys(innermost_first)))
 
 
-def _without_catch_alls(layers: Layers) -> Layers:
-    return _in_force(layer.without_catch_alls() for layer in layers)
+def _without_catch_alls(files: RuleFiles) -> RuleFiles:
+    return _in_force(file.without_catch_alls() for file in files)
 
 
 def _lines(data: bytes) -> Iterator[tuple[int, str]]:
+    """The lines that are no comments, each with its number."""
     for number, line in enumerate(data.removeprefix(BOM_UTF8).decode("latin-1").split("\n")):
         if not line.startswith("#"):
             yield number, line.removesuffix("\r")
@@ -155,19 +169,22 @@ def _ignore_rules(data: bytes, any_case: bool) -> Patterns:
     for number, line in _lines(data):
         pattern = line.rstrip(" ")
         # A backslash keeps the space after it.
-        if (len(pattern) - len(pattern.rstrip("\\"))) % 2:
+        backslashes = len(pattern) - len(pattern.rstrip("\\"))
+        if backslashes % 2:
             pattern = line[: len(pattern) + 1]
         rules.append(parse(pattern.removeprefix("!"), pattern.startswith("!"), number))
     return patterns(filter(None, rules), any_case)
 
 
 @lru_cache(256)
-def _attribute_rules(data: bytes, mark: str, any_case: bool) -> Patterns:
+def _attribute_rules(data: bytes, word: str, any_case: bool) -> Patterns:
+    """The rules of a .gitattributes that set or unset linguist-`word`."""
     rules = []
     for number, line in _lines(data):
-        settings = re.findall(rf"\s([-!]?)linguist-{mark}(?:=(\S*))?(?!\S)", line)
-        found = re.match(r'[ \t]*(?:"([^"]*)"|(?!#|!|\[attr\])([^ \t]+))', line)
-        if settings and found:
+        settings = re.findall(rf"\s([-!]?)linguist-{word}(?:=(\S*))?(?!\S)", line)
+        pattern = re.match(r'[ \t]*(?:"(?P<quoted>[^"]*)"|(?!#|!|\[attr\])(?P<bare>[^ \t]+))', line)
+        if settings and pattern:
             sign, value = settings[-1]
-            rules.append(parse(found[1] or found[2] or "", bool(sign) or value == "false", number))
+            is_unset = bool(sign) or value == "false"
+            rules.append(parse(pattern["quoted"] or pattern["bare"] or "", is_unset, number))
     return patterns(filter(None, rules), any_case)

@@ -1,48 +1,59 @@
-"""Why a link is not followed to where it leads."""
+"""Say why a link is not followed to where it leads."""
 
 import os
 
 from . import names
-from .choices import names_of, shared
+from .filters import Names, names_of, shared_start
 from .omission import Omission
-from .rules import EXCLUDED, IGNORED, NOT_INCLUDED
-from .screen import HOW_TO_READ
+from .selection import EXCLUDED, NOT_INCLUDED
 from .visits import Visits, same_as
 from .wildcards import Wildcard
 
 _FOLLOW = "To count it, pass --follow-links."
+_LEADS_OUTSIDE = Omission("is a link that leads outside what was named.", True, _FOLLOW)
+_TO_SECRET = Omission("is a link to a file or folder of secrets.", fix=names.NAME_IT_ALONE)
 
 
-def refusal(
-    target: str, wildcard: Wildcard | None, visits: Visits, follows: bool
+def refusal_in_folder(
+    link: str, target: str, visits: Visits, wildcard: Wildcard | None, follow_links: bool
 ) -> Omission | None:
-    """For a link in a folder, by what became of its target or of the nearest folder above that."""
-    read, passed, avoided = visits.read, visits.passed, visits.avoided
-    if first := read.get(target) or (wildcard and visits.searched.get((target, wildcard))):
-        return Omission(same_as(first))
-    place = target
-    while place not in read and place not in passed and place not in avoided:
-        if place == (place := os.path.dirname(place)):
-            break
-    why = None if place in read else avoided.get(place) or passed.get(place)
-    if follows and not why and names.unwanted(os.path.basename(target), False) == names.SECRET:
-        why = names.SECRET
-    if why and (why in (EXCLUDED, names.SECRET) or place in avoided):
-        return Omission(f"is a link to something that {why.partition('. ')[0].rstrip('.')}.")
-    if follows or why == NOT_INCLUDED:
+    """Judge a link that was found in a folder by what became of its target. Both are places."""
+    if first := visits.first_path(target, wildcard):
+        return same_as(first)
+    why = visits.omission_around(target)
+    if why == names.SECRET or _has_secret(_way_down(link, target)):
+        return _TO_SECRET
+    if why and (why == EXCLUDED or why in visits.avoided.values()):
+        return _link_to(why)
+    # The link's own name is included, or it would not have come this far.
+    if follow_links or why == NOT_INCLUDED:
         return None
-    if why:
-        what = {names.HIDDEN: "hidden", IGNORED: "ignored"}.get(why, "passed over")
-        return Omission(f"is a link to something {what}. {_FOLLOW}")
-    return Omission(f"is a link that leads outside what was named. {_FOLLOW}", True)
+    return _link_to(why, _FOLLOW) if why else _LEADS_OUTSIDE
 
 
-def refusal_of_named(link: str, target: str, bars_hidden: bool) -> Omission | None:
-    """For a local link among several paths. One to something hidden outside its folder fails."""
-    start, end = names_of(os.path.realpath(os.path.dirname(link))), names_of(target)
-    common = len(shared([start, end]))
-    if bars_hidden and any(map(names.is_hidden, end[common:])):
-        return Omission(f"is a link to something hidden. {_FOLLOW}", common < len(start))
-    if any(names.unwanted(name, True) == names.SECRET for name in end[common:-1]):
-        return Omission(f"is a link into a folder of secrets. {HOW_TO_READ}")
+def refusal_among_several(link: str, target: str, follow_links: bool) -> Omission | None:
+    """Judge a local link that a shell's wildcard may have named, by its target's names."""
+    folder = os.path.realpath(os.path.dirname(link))
+    way = _way_down(os.path.join(folder, os.path.basename(link)), target)
+    if _has_secret(way):
+        return _TO_SECRET
+    if not follow_links and any(map(names.is_hidden, way)):
+        # Hidden things in its own folder would be skipped anyway. Others are a loss.
+        leads_outside = not target.startswith(os.path.join(folder, ""))
+        return _link_to(names.HIDDEN, _FOLLOW)._replace(failed=leads_outside)
     return None
+
+
+def _way_down(link: str, target: str) -> Names:
+    """The names on the way to a link's target, from the last folder that holds both."""
+    end = names_of(target)
+    return end[len(shared_start([names_of(link)[:-1], end])) :]
+
+
+def _has_secret(way: Names) -> bool:
+    in_secret_folder = any(names.is_secret(name, is_folder=True) for name in way)
+    return in_secret_folder or (bool(way) and names.is_secret(way[-1], is_folder=False))
+
+
+def _link_to(why: Omission, fix: str = "") -> Omission:
+    return Omission(f"is a link to something that {why.cause}", why.failed, fix)

@@ -1,126 +1,189 @@
-"""The paths that a walk is given, some of which a shell's wildcard may have named."""
+"""Judge the paths that a walk is given, some of which a shell's wildcard may have named."""
 
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from typing import NamedTuple
 
-from . import links, names, storage, wildcards
-from .choices import Names, names_of, shared
-from .descent import SPECIAL, Descent, Found, Unopened
+from . import git, links, names, remote, urls, wildcards
+from .descent import SPECIAL, Candidate, Descent, Found, FoundArchive
+from .disk import DiskTree
 from .file import File, named_file
-from .git import GitRules
-from .omission import Omission, SkipError, omission
-from .rules import EXCLUDED, Rules, Scope
-from .screen import HEAD_BYTES, HOLDS_KEY
+from .filters import Names, names_of, shared_start
+from .omission import Omission, omission
+from .remote import RemoteTree
+from .selection import EXCLUDED, FolderRules, Selector, table_part
+from .tree import Node
+
+_MEMBER_NAMED = Omission(
+    "does not exist.", True, "For a member of an archive, name that and pass --include."
+)
 
 
 class NamedPath(NamedTuple):
-    """With a `wildcard`, `file` is the folder that is searched."""
+    """A path that was given.
+
+    Attributes:
+        file: It or, if it has a `wildcard`, the folder that is searched.
+        is_typed: Whether someone surely typed it, so that it is read even if it is a secret.
+        side_file: Why it only goes with another path that was named in its folder, if it does.
+        is_beside_log: Whether one of those is the log of a table.
+    """
 
     file: File
     place: str
     wildcard: wildcards.Wildcard | None
-    # Whether someone surely typed it, so that it is read even if it is a secret.
-    is_chosen: bool
-    # Whether other names in its folder were given too, as by docs/*.
-    has_siblings: bool
-    # The folder that all the paths lie under.
-    around: Names
-    is_alone: bool
+    is_typed: bool
+    side_file: Omission | None
+    is_beside_log: bool
 
 
-def named_paths(paths: Iterable[str]) -> Iterator[NamedPath]:
-    given = [(named_file(path), rest) for path, rest in map(wildcards.split, paths)]
-    levels = [names_of(_route(file)) for file, _ in given]
-    around = shared([each[:-1] for each in levels])
-    crowds = Counter(each[:-1] for each in set(levels))
-    is_alone = len({(file.location, rest) for file, rest in given}) == 1
-    for (file, rest), each in zip(given, levels, strict=True):
-        # Any of several paths may come from a shell's wildcard, though * gives no hidden name.
-        is_chosen = is_alone or rest is not None or names.is_hidden(file.name)
-        yield NamedPath(
-            file, _place(file), rest, is_chosen, crowds[each[:-1]] > 1, around, is_alone
+class NamedPaths:
+    """All the paths that a walk is given, and the walks of the disk and of URLs that they start."""
+
+    def __init__(self, selector: Selector) -> None:
+        self._selector, self._disk, self._remote = selector, DiskTree(), RemoteTree()
+        self.local = Descent(selector, self._disk)
+        self._descents = {False: self.local, True: Descent(selector, self._remote)}
+        # The folder that all the paths lie under, and whether they are all the same.
+        self._around: Names = ()
+        self._is_alone = True
+
+    def found(self, paths: Iterable[str]) -> Iterator[Found]:
+        """Give what is under each path in turn, and then what their links lead to."""
+        for path in self._surveyed(paths):
+            try:
+                yield from [path.file] if path.file.is_stdin else self._under(path)
+            except NotADirectoryError:
+                yield path.file.left_out(_MEMBER_NAMED)
+            except Exception as error:  # Remote file systems raise their own kinds.
+                yield path.file.left_out(omission(error))
+        for descent in self._descents.values():
+            yield from descent.follow_links()
+            yield from descent.unmatched()
+
+    def _surveyed(self, paths: Iterable[str]) -> list[NamedPath]:
+        """Work out what follows for each path from the others that were given with it."""
+        given = [self._split(path) for path in paths]
+        folders = [names_of(_route(file))[:-1] for file, _ in given]
+        self._around = shared_start(folders)
+        self._is_alone = len({(file.location, wildcard) for file, wildcard in given}) == 1
+        siblings: dict[Names, set[str]] = defaultdict(set)
+        for (file, _), folder in zip(given, folders, strict=True):
+            siblings[folder].add(file.name)
+        side_files = {folder: names.side_files(held) for folder, held in siblings.items()}
+        surveyed = []
+        for (file, wildcard), folder in zip(given, folders, strict=True):
+            # Any of several paths may come from a shell's wildcard, though * gives no hidden name.
+            is_typed = self._is_alone or wildcard is not None or names.is_hidden(file.name)
+            place, named = _place(file), self._descents[file.is_remote].visits.named
+            if not wildcard:
+                named[place] = is_typed or named.get(place, False)
+            side_file = side_files[folder].get(file.name)
+            is_beside_log = not names.TABLE_LOGS.isdisjoint(siblings[folder])
+            surveyed.append(NamedPath(file, place, wildcard, is_typed, side_file, is_beside_log))
+        return surveyed
+
+    def _split(self, path: str) -> tuple[File, wildcards.Wildcard | None]:
+        path = remote.as_local(path)
+        fixed, wildcard = wildcards.split(path, self._remote)
+        return named_file(fixed)._replace(root=urls.shown(path)), wildcard
+
+    def _under(self, path: NamedPath) -> Iterator[Found]:
+        """Give the file at a path, or what is in the folder."""
+        file, visits = path.file, self._descents[path.file.is_remote].visits
+        if file.is_remote:
+            node = self._remote.describe(file.location)
+        else:
+            node = self._disk.describe(file.path)
+        # In a bucket, one key can be both.
+        is_folder = node.kind == "folder" or self._remote.has_objects_below(file.location)
+        is_file = node.kind != "folder" and (node.size > 0 or not is_folder)
+        is_archive = self._selector.is_archive(file.name)
+        rules = self._rules(path, is_folder or is_archive)
+        is_chosen = path.is_typed or self._is_spelled_out(file.name, rules)
+        why = EXCLUDED if rules.exclude and rules.exclude.matches_folder else None
+        if not why and not is_chosen:
+            why = self._unwanted_among_several(path, rules, is_folder)
+        if not why and node.kind == "special":
+            why = SPECIAL._replace(failed=True)
+        if why:
+            visits.left_out.setdefault(path.place, why)
+            yield file._replace(size=node.size if why.failed else 0, omission=why)
+            return
+        if is_file and (why := visits.claim_file(path.place, file.path)):
+            yield file.left_out(why)
+        elif is_file:
+            file = file._replace(size=node.size, stamp=node.stamp, screened=not is_chosen)
+            yield FoundArchive(file, rules) if is_archive else file
+        if is_folder:
+            rules = rules if file.is_remote else self._with_rules_above(rules, path.place)
+            top = Candidate(
+                file.path, path.place, Node(file.name, "folder"), rules, None, file.root
+            )
+            yield from self._descents[file.is_remote].folder(top, rules)
+
+    def _rules(self, path: NamedPath, is_folder: bool) -> FolderRules:
+        """The options' rules at a path, before anything in or above it is looked at."""
+        file = path.file
+        routes = [_route(file)] if file.is_remote else [*dict.fromkeys([file.location, path.place])]
+        include, exclude = (
+            option.start(routes, is_folder, self._around, self._is_alone) if option.given else None
+            for option in (self._selector.include, self._selector.exclude)
+        )
+        return FolderRules(
+            git.GitRules(),
+            include,
+            exclude,
+            is_asked_for=True,
+            wildcard=path.wildcard,
+            is_in_table=path.is_beside_log,
         )
 
+    def _is_spelled_out(self, name: str, rules: FolderRules) -> bool:
+        """Whether --include matches a path, and has its very name."""
+        is_included = rules.include is not None and rules.include.matches_folder
+        return is_included and self._selector.include.ends_in(name)
 
-def under(path: NamedPath, descent: Descent) -> Iterator[Found]:
-    """The file itself, or what is in the folder."""
-    try:
-        yield from [path.file] if path.file.is_stdin else _under(path, descent)
-    except NotADirectoryError:
-        why = "does not exist. For a member of an archive, name that and pass --include."
-        yield path.file._replace(omission=Omission(why, True))
-    except Exception as error:  # Remote file systems raise their own kinds.
-        yield path.file._replace(omission=omission(error))
+    def _unwanted_among_several(
+        self, path: NamedPath, rules: FolderRules, is_folder: bool
+    ) -> Omission | None:
+        """Why a path that a shell's wildcard may have named is not read, if it is not."""
+        file = path.file
+        if names.is_secret(file.name, is_folder):
+            return names.SECRET
+        if why := path.side_file or table_part(rules, file.name):
+            return why
+        if file.is_remote or not os.path.islink(file.location):
+            return None
+        return links.refusal_among_several(file.location, path.place, self._selector.follow_links)
 
+    def _with_rules_above(self, rules: FolderRules, folder: str) -> FolderRules:
+        """Add what a local folder has from those above it: git's rules, and a table's log."""
+        gits, is_ignored = git.rules_above(folder)
+        # It was asked for, so it is read even if git ignores it or all that it holds.
+        if is_ignored or (gits.ignored and self._ignores_all(gits, folder)):
+            gits = gits.unignored()
+        logs = (above / log for above in PurePath(folder).parents for log in names.TABLE_LOGS)
+        return rules._replace(git=gits.unmarked(), is_in_table=any(map(os.path.isdir, logs)))
 
-def _under(path: NamedPath, descent: Descent) -> Iterator[Found]:
-    file, place, rules = path.file, path.place, descent.rules
-    node = storage.describe(file.location if file.is_remote else file.path)
-    is_folder, is_archive = node.kind == "folder", rules.is_archive(file.name)
-    scope = _scope(path, rules, is_folder or is_archive)
-    why = Omission(EXCLUDED) if scope.exclude and scope.exclude.holds else None
-    is_included = scope.include is not None and scope.include.holds
-    is_chosen = path.is_chosen or (is_included and rules.include.spells(file.name))
-    if not why and not is_chosen:
-        why = _swept_in(path, rules, is_folder)
-    if node.kind == "special":
-        why = why or Omission(SPECIAL, True)
-    if why:
-        descent.visits.passed.setdefault(place, why.reason)
-        yield file._replace(omission=why)
-    elif (repeat := descent.visits.repeated(place, file.path, path.wildcard)) is not None:
-        yield from [file._replace(omission=Omission(repeat))] if repeat else []
-    elif is_folder:
-        yield from descent.named_folder(file, file.location if file.is_remote else place, scope)
-    else:
-        file = file._replace(size=node.size, stamp=node.stamp, screened=not is_chosen)
-        if not (is_chosen or is_archive or path.has_siblings) and _is_only_unwanted(file):
-            file = file._replace(screened=False)
-        yield Unopened(file, scope) if is_archive else file
-
-
-def _scope(path: NamedPath, rules: Rules, is_folder: bool) -> Scope:
-    file = path.file
-    routes = [_route(file)] if file.is_remote else list(dict.fromkeys([file.location, path.place]))
-    include, exclude = (
-        option.start(routes, is_folder, path.around, path.is_alone) if option.given else None
-        for option in (rules.include, rules.exclude)
-    )
-    return Scope(GitRules(), include, exclude, {}, True, path.wildcard)
-
-
-def _swept_in(path: NamedPath, rules: Rules, is_folder: bool) -> Omission | None:
-    """Why a path that a wildcard may have named is not read."""
-    file = path.file
-    for name in file.name, os.path.basename(path.place):
-        if names.unwanted(name, is_folder) == names.SECRET:
-            return Omission(names.SECRET)
-    if file.is_remote or not os.path.islink(file.location):
-        return None
-    return links.refusal_of_named(
-        file.location, path.place, path.has_siblings and not rules.follow_links
-    )
-
-
-def _is_only_unwanted(file: File) -> bool:
-    """Whether screening would drop it for something other than a key, such as being our own."""
-    if file.is_plain_local and file.size <= HEAD_BYTES and file.short_content() is not None:
-        return False
-    try:
-        with file.open(small_reads=True):
-            return False
-    except Exception as error:  # Its reader meets any fault again, and reports it.
-        return isinstance(error, SkipError) and str(error) != HOLDS_KEY
+    def _ignores_all(self, gits: git.GitRules, folder: str) -> bool:
+        return all(
+            names.is_hidden(node.name) or gits.ignores(node.name, node.kind == "folder")
+            for node in self._disk.children(folder)
+        )
 
 
 def _place(file: File) -> str:
     if file.is_stdin:
         return file.location
-    return file.location.rstrip("/") if file.is_remote else os.path.realpath(file.location)
+    if file.is_remote:
+        # The slashes of "memory://" are its own.
+        return file.location if file.location.endswith("://") else file.location.rstrip("/")
+    return os.path.realpath(file.location)
 
 
 def _route(file: File) -> str:
-    """What patterns are held against."""
-    return storage.innermost(file.path) if file.is_remote else file.location
+    """The absolute path or the URL that patterns are held against."""
+    return urls.chain_of(file.path).inner if file.is_remote else file.location

@@ -1,17 +1,33 @@
-"""Tell by its name, and those beside it, a file or folder that no index wants."""
+"""Tell by its name, and the names beside it, a file or folder that no index wants."""
 
+import fnmatch
 import re
 from collections.abc import Collection
+from functools import cache
 
-from .packing import without_packing
-from .screen import HOW_TO_READ, OURS
+from . import outputs
+from .compression import content_name
+from .omission import Omission
 
-BRING_BACK = "To count it, name it or spell it out in --include."
-HIDDEN = "is hidden. Name it, or pass --hidden, to count it."
-SECRET = f"has the name of a file of secrets. {HOW_TO_READ}"
-MINIFIED = f"is minified. {BRING_BACK}"
-INSTALLED = f"holds installed packages. {BRING_BACK}"
-CACHE = f"is a tool's cache. {BRING_BACK}"
+NAME_IT = "To count it, name it or spell it out in --include."
+NAME_IT_ALONE = "To count it, name it alone or in --include."
+
+HIDDEN = Omission("is hidden.", fix="Name it, or pass --hidden, to count it.")
+SECRET = Omission("has the name of a file of secrets.", fix=NAME_IT_ALONE)
+MINIFIED = Omission("is minified.", fix=NAME_IT)
+TABLE_PART = Omission(
+    "is part of a Delta Lake or Hudi table, and may hold rows that were deleted from it.",
+    failed=True,
+    fix="Export the table as Parquet, or name the files of its current version.",
+)
+_LOCK_FILE = Omission("is a lock file.", fix=NAME_IT)
+_SOURCE_MAP = Omission("is a source map.", fix=NAME_IT)
+_INSTALLED = Omission("holds installed packages.", fix=NAME_IT)
+_CACHE = Omission("is a tool's cache.", fix=NAME_IT)
+_SIDE_FILE = Omission(
+    "describes a saved dataset, and holds none of its records.", fix=NAME_IT_ALONE
+)
+_DATABASE_IN_USE = Omission("belongs to a SQLite database that is in use.")
 
 _STAGE = "(prod|production|staging|stage|dev|development|test|qa|local)"
 _SETTINGS = "(json|ya?ml|toml|ini)"
@@ -26,95 +42,131 @@ _SECRET_NAME = rf"""(?sx)
     | \.(envrc|netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)
 """
 # Each of those has one of these in it, and this spares most names the rest.
-_HINT = re.compile(
+_SECRET_HINT = re.compile(
     r"env|cred|secret|token|_accesskeys|kubeconfig|id_[rde]|netrc"
     r"|\.(?:pem|ppk|p12|pfx|jks|keystore|kdbx|tf|npmrc|pypirc|pgpass|htpasswd)"
 )
 _EXAMPLE = rf"\.(example|sample|template|schema)(\.{_SETTINGS})?\Z"
 # What file managers, browsers, editors and people add to the name of a copy.
-_COPY = r"""(?x)
+_COPY_MARK = r"""(?x)
     \Acopy\ of\ | (~ | \.(txt|save|tmp) | (?<!credentials)\.\d+)\Z
     | ( \ ?\((\d+|(\w+\ )?copy)\) | \ \d+ | [._-]\d{4}[\d_-]{0,15}
       | (\ -\ |[ ._-])(copy|old|bak|backup|orig) ) (?=\.|\Z)
 """
-# By the ending of a name, in lower case.
-_ENDINGS = {
-    f"is a lock file. {BRING_BACK}": ".lock .lockb .lockfile package-lock.json pnpm-lock.yaml "
-    "npm-shrinkwrap.json packages.lock.json conda-lock.yml pylock.toml .lock.hcl go.sum "
-    "go.work.sum package.resolved",
-    MINIFIED: ".min.js .min.mjs .min.cjs .min.css -min.js -min.css",
-    f"is a source map. {BRING_BACK}": ".js.map .mjs.map .cjs.map .ts.map .css.map",
+_MOST_COPY_MARKS = 4
+
+
+def _each(reasons: dict[Omission, str]) -> dict[str, Omission]:
+    return {word: why for why, words in reasons.items() for word in words.split()}
+
+
+# Both are in lower case.
+_FILE_ENDINGS = _each(
+    {
+        _LOCK_FILE: ".lock .lockb .lockfile package-lock.json pnpm-lock.yaml npm-shrinkwrap.json "
+        "packages.lock.json conda-lock.yml pylock.toml .lock.hcl go.sum go.work.sum "
+        "package.resolved",
+        MINIFIED: ".min.js .min.mjs .min.cjs .min.css -min.js -min.css",
+        _SOURCE_MAP: ".js.map .mjs.map .cjs.map .ts.map .css.map",
+    }
+)
+_FOLDER_NAMES = _each(
+    {
+        _INSTALLED: "node_modules bower_components jspm_packages site-packages __pypackages__",
+        _CACHE: "__pycache__ __macosx .mypy_cache .ipynb_checkpoints",
+        SECRET: ".ssh .aws .azure .gnupg .kube .docker",
+    }
+)
+_ANY_ENDING = tuple(_FILE_ENDINGS)
+# A folder that holds one of these names is unwanted whole.
+_FOLDER_MARKS = _each({_INSTALLED: "pyvenv.cfg conda-meta", _CACHE: "CACHEDIR.TAG"})
+# A folder that holds one of these is a table whose log says which of its files count.
+TABLE_LOGS = frozenset({"_delta_log", ".hoodie"})
+
+# What tools write beside their data: its names, and the names of which one must stand beside it.
+_SIDE_FILES = {
+    # Hugging Face's datasets
+    "dataset_dict.json dataset_infos.json": "*",
+    "dataset_info.json": "*.arrow *.parquet",
+    "state.json cache-*.arrow": "dataset_info.json",
+    # mongodump. The top of a dump of all databases has only folders beside the prelude.
+    "*.metadata.json *.metadata.json.gz": "*.bson *.bson.gz",
+    "prelude.json prelude.json.gz": "*.bson *.bson.gz admin",
+    # Spark, Dask and Delta Lake
+    "_metadata _common_metadata": "*.parquet *=*",
+    "_delta_log": "*",
 }
-_REASONS = {ending: why for why, endings in _ENDINGS.items() for ending in endings.split()}
-_ALL_ENDINGS = tuple(_REASONS)
-_FOLDERS = {
-    **dict.fromkeys(
-        "node_modules bower_components jspm_packages site-packages __pypackages__".split(),
-        INSTALLED,
-    ),
-    **dict.fromkeys("__pycache__ __macosx .mypy_cache .ipynb_checkpoints".split(), CACHE),
-    **dict.fromkeys(".ssh .aws .azure .gnupg .kube .docker".split(), SECRET),
-}
-_PARTIAL = r"\.partial-\w{8}|\..*\.[0-9a-f]{12}\.partial(-journal)?"
+_ANY_SIDE_FILE = " ".join(_SIDE_FILES)
 
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".")
 
 
-def unwanted(name: str, is_folder: bool) -> str | None:
-    name = name.lower()
-    if ".partial" in name and re.fullmatch(_PARTIAL, name):
-        return OURS
-    if is_folder:
-        return _FOLDERS.get(name)
-    name = without_packing(name)
-    if name.endswith(_ALL_ENDINGS):
-        return next(why for ending, why in _REASONS.items() if name.endswith(ending))
-    return SECRET if _HINT.search(name) and _is_secret(name) else None
+def unwanted_file(name: str) -> Omission | None:
+    """Why a file of this name is skipped in any folder, if it is."""
+    name = content_name(name)
+    if name.endswith(_ANY_ENDING):
+        return next(why for ending, why in _FILE_ENDINGS.items() if name.endswith(ending))
+    if _SECRET_HINT.search(name) and _is_secret_or_copy(name):
+        return SECRET
+    return outputs.OURS if outputs.is_partial(name) else None
 
 
-def _is_secret(name: str) -> bool:
-    """Or a copy of one, with up to four marks of that, as in "prod (1).env.old.txt"."""
-    for _ in range(5):
-        if re.fullmatch(_SECRET_NAME, name) and not re.search(_EXAMPLE, re.sub(_COPY, "", name)):
+def unwanted_folder(name: str) -> Omission | None:
+    """Why a folder of this name is skipped, if it is."""
+    return outputs.OURS if outputs.is_partial(name) else _FOLDER_NAMES.get(name.lower())
+
+
+def is_secret(name: str, is_folder: bool) -> bool:
+    return (unwanted_folder(name) if is_folder else unwanted_file(name)) == SECRET
+
+
+def marked_folder(names: Collection[str]) -> Omission | None:
+    """Why a folder that holds these names is skipped, if it is."""
+    return next((why for mark, why in _FOLDER_MARKS.items() if mark in names), None)
+
+
+def side_files(names: Collection[str]) -> dict[str, Omission]:
+    """Those of a folder's names that only go with the others, each with why it is skipped."""
+    found: dict[str, Omission] = {}
+    if candidates := _matching(names, _ANY_SIDE_FILE):
+        for own, beside in _SIDE_FILES.items():
+            if (matches := _matching(candidates, own)) and _matching(names, beside):
+                found |= dict.fromkeys(matches, _SIDE_FILE)
+    # To open a database would drop this process's locks on it, and it may be a meter's own ledger.
+    for name in names:
+        if name.endswith("-wal") and (database := name.removesuffix("-wal")) in names:
+            found |= dict.fromkeys([database, name, f"{database}-shm"], _DATABASE_IN_USE)
+    return found
+
+
+def is_aimed_at(pattern: str, why: Omission) -> bool:
+    """Whether an --include pattern is about the files that are unwanted for this reason.
+
+    It is if it spells out what marks them: *.min.js does, and *.js doesn't. That shows when its
+    stars are filled with words that make no name unwanted by themselves.
+    """
+    samples = (pattern.replace("*", filling) for filling in ("js", "js.js", "package", "json"))
+    return any(unwanted_file(sample) == why for sample in samples)
+
+
+def _is_secret_or_copy(name: str) -> bool:
+    """Whether it names a file of secrets, or a copy of one such as "prod (1).env.old.txt"."""
+    for _ in range(_MOST_COPY_MARKS + 1):
+        original = re.sub(_COPY_MARK, "", name)
+        if re.fullmatch(_SECRET_NAME, name) and not re.search(_EXAMPLE, original):
             return True
-        if name == (name := re.sub(_COPY, "", name)):
+        if original == name:
             break
+        name = original
     return False
 
 
-def is_aimed_at(pattern: str, reason: str) -> bool:
-    """Whether the wildcards leave what marks such a file: *.min.js does, and *.js doesn't."""
-    samples = (pattern.replace("*", filling) for filling in ("js", "js.js", "package", "json"))
-    return any(unwanted(sample, False) == reason for sample in samples)
+def _matching(names: Collection[str], patterns: str) -> list[str]:
+    return list(filter(_compiled(patterns).match, names))
 
 
-def unwanted_folder(names: Collection[str]) -> str | None:
-    """By the names in it."""
-    if "pyvenv.cfg" in names or "conda-meta" in names:
-        return INSTALLED
-    return CACHE if "CACHEDIR.TAG" in names else None
-
-
-def side_files(names: Collection[str]) -> dict[str, str]:
-    """Those of a folder's names that only go with the others."""
-    found = {}
-    describes = f"describes a saved dataset, and holds none of its records. {BRING_BACK}"
-    if "dataset_dict.json" in names:
-        found["dataset_dict.json"] = describes
-    if "dataset_info.json" in names and any(name.endswith(".arrow") for name in names):
-        found |= dict.fromkeys(("dataset_info.json", "state.json"), describes)
-        caches = (name for name in names if name.startswith("cache-") and name.endswith(".arrow"))
-        found |= dict.fromkeys(caches, CACHE)
-    if any(name.endswith((".bson", ".bson.gz")) for name in names):
-        for name in names:
-            plain = without_packing(name)
-            if plain.endswith(".metadata.json") or plain == "prelude.json":
-                found[name] = describes
-    # To open one would drop this process's locks on it, and it may be a meter's own ledger.
-    for name in names:
-        if name.endswith("-wal") and name[:-4] in names:
-            database = (name[:-4] + ending for ending in ("", "-wal", "-shm"))
-            found |= dict.fromkeys(database, "belongs to a SQLite database that is in use.")
-    return found
+@cache
+def _compiled(patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns.split())))

@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 
-from . import archives, members
-from .descent import Descent, Entry, Found, Unopened, unless_ours
+from . import indexes, members
+from .archives import ArchiveTree
+from .descent import Candidate, Descent, Found, FoundArchive
 from .file import File
 from .omission import Omission, omission
-from .rules import Rules, Scope
-from .storage import Node
-from .trees import Packed
+from .selection import FolderRules, Selector
+from .tree import Node
 
 _EMPTY = Omission("is an archive with no files in it.")
 
 
-def files_in(archive: Unopened, rules: Rules) -> list[File]:
-    """In the order in which they are stored."""
+def files_in(archive: FoundArchive, selector: Selector) -> list[File]:
+    """List the files in an archive, in the order in which they are stored."""
     try:
-        return list(map(unless_ours, _Nest(rules).files(*archive)))
-    except archives.TooManyMembersError as error:
-        return [archive.file._replace(size=0, omission=omission(error))]
+        return list(_Nest(selector).files(archive.file, archive.rules))
+    except indexes.TooManyMembersError as error:
+        return [archive.file.left_out(omission(error))]
     finally:
         members.release([archive.file.location])
 
@@ -26,31 +26,36 @@ def files_in(archive: Unopened, rules: Rules) -> list[File]:
 class _Nest:
     """An archive and all those inside it, which share one limit on members."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules, self._members_left = rules, archives.MAX_MEMBERS
+    def __init__(self, selector: Selector) -> None:
+        self._selector, self._members_left = selector, indexes.MAX_MEMBERS
 
-    def files(self, file: File, scope: Scope) -> Iterator[File]:
-        stored = members.Archive(file.location, file.size, file.stamp, file.member)
+    def files(self, archive: File, rules: FolderRules) -> Iterator[File]:
         try:
-            tree = Packed(stored, file.name, self._members_left)
-            self._members_left -= tree.count
-            descent = Descent(self._rules, tree)
-            descent.visits.read[""] = file.path
-            top = Entry(file.path, file.name, "", Node("folder"), scope)
-            found = [*descent.folder(top, scope._replace(is_asked_for=True)), *descent.links()]
-        except archives.TooManyMembersError:
+            found = self._found_in(archive, rules)
+        except indexes.TooManyMembersError:
             raise
         except Exception as error:
-            yield file._replace(size=0, omission=omission(error))
-            return
-        for name, why, failed in tree.strays:
-            path, name = tree.shown_below(file.path, name), f"{file.name}/{name}"
-            found.append(File(path, name, file.location, 0, False, Omission(why, failed)))
-        for each in sorted(found, key=_offset) or [file._replace(size=0, omission=_EMPTY)]:
-            if isinstance(each, File):
-                yield each if each.member else each._replace(location=file.location)
+            found = [archive.left_out(omission(error))]
+        for each in sorted(found, key=_offset) or [archive.left_out(_EMPTY)]:
+            if isinstance(each, FoundArchive):
+                yield from self.files(each.file, each.rules)
             else:
-                yield from self.files(*each)
+                # What is left out has only its place in the archive.
+                yield each._replace(location=archive.location) if each.omission else each
+
+    def _found_in(self, file: File, rules: FolderRules) -> list[Found]:
+        stored = members.Archive(file.location, file.size, file.stamp, file.member)
+        tree = ArchiveTree(stored, file.name, self._members_left)
+        self._members_left -= tree.count
+        descent = Descent(self._selector, tree)
+        top = Candidate(file.path, "", Node(file.name, "folder"), rules, "", file.root)
+        found = [*descent.folder(top, rules._replace(is_asked_for=True)), *descent.follow_links()]
+        for number, (name, why) in enumerate(tree.strays, 1):
+            # Another member may have its name.
+            name = f"{name} ({number})".lstrip()
+            path = tree.path_below(file.path, name)
+            found.append(File(path, f"{file.name}/{name}", "", 0, False, why, root=file.root))
+        return found
 
 
 def _offset(found: Found) -> int:

@@ -1,63 +1,28 @@
-"""Tell by its content a file that is not to be sent: a key, our own output, a Git LFS pointer."""
+"""Leave a file out for its content: a key, our own output, minified code, a Git LFS pointer."""
 
+import io
 import re
 from codecs import BOM_UTF8
+from typing import IO
 
 from ..error import InvalidRequestError
-from ..files import PAGE_MARK
-from .omission import SkipError
+from . import keys, names, outputs
+from .omission import Omission
+from .streams import HEAD_BYTES, Layer
 
-HEAD_BYTES = 16 << 10
-# From a key's marker to the second line of its body, past any headers.
-KEY_BYTES = 1_000
-HOW_TO_READ = "To count it, name it alone or in --include."
-HOLDS_KEY = f"holds a private key. {HOW_TO_READ}"
-OURS = "was written by voyage-tok."
-
-_LFS = re.compile(
+# A larger file with a key in it is mostly other content, which is then missing from the total.
+MAX_KEY_FILE_BYTES = 1_000_000
+_PRIVATE_KEY = "a private key"
+_MINIFIED_LINE_BYTES = 500
+_LFS_POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\s.*oid sha256:\w+\s+size (\d+)\s*", re.S
 )
-_OUTPUTS = re.compile(
-    rb"""<!doctype\ html>.{0,500}?%s
-    | <!doctype\ html>.{0,500}?<title>Voyage\ AI\ estimate</title>  # Pages before the mark.
-    | \{\s*"model":\s*"[^"]*",.{0,2000}?"total":\s*\{\s*"text_tokens":
-    | model,path,status,text_tokens,
-    | (\w++,){0,9}?cost,pixel_cost,unsettled_cost,
-    | \S{1,99}+(\ on\ the\ Batch\ API)?\r?\n\ \ Cost\ \ +(about\ )?\$[^\n]*\n\ \ \w
-    | \{"custom_id":\ ?"request-\d{7}",\ ?"body":
-    | \{"format":\ \d+,\ "model":\ "[^"]*",\ "input_type":.{0,2000}?"requests":\ \{
-    | \{\s*"format":\ \d+,\s*"total":.{0,999}?"total_tokens":.{0,999}?"groups":
-    | \{\s*"format":\ \d+,\s*"complete":.{0,999}?"billed":
-    | SQLite\ format\ 3\0(.{52}VTMF|.*voyage_tok_ledger)
-    """
-    % re.escape(PAGE_MARK.encode()),
-    re.S | re.X,
-)
-# Any list of MD5 sums looks the same, so here the name counts too.
-_IDS = re.compile(rb"([0-9a-f]{32}\r?\n)+[0-9a-f\r]*")
-_DUMP_PRELUDE = re.compile(rb'\{\s*"ServerVersion":\s*"[^"]*",\s*"ToolVersion":')
-_MINIFIED_LINE = 500
-# One pass, twice as fast as a search for each.
-_EITHER_MARKER = re.compile(rb"P(?:RIVATE KEY|rivate-Lines:)")
-_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}")
-
-# re compiles these when a file first has a marker.
-_KEY_FILE = (
-    rb"\s*(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s*\n|PuTTY-User-Key-File-\d:"
-    rb'|\{(?=.*"type":\s*"service_account").*"private_key":\s*"-----BEGIN)'
-)
-_MARKER = rb"PRIVATE KEY(?: BLOCK)? ?----|Private-Lines: \d+"
-_LINE_BREAK = rb"\\+[nr]|&#\w+;|<br ?/?>"
-_NOT_BODY = rb"\b(Proc-Type|DEK-Info|Version|Comment|Charset): .*|\bb[\"']|\\(?=/)"
-# Between lines come quotes, plus signs and indents, but not the dots of a shortened example.
-_GAP = rb"(?:(?!\.\.|\xe2\x80\xa6)[^A-Za-z0-9]){1,200}?"
-_BODY = rb"%s(?![xX]{20}|[+/=])(B{100}|B{40,}+%s(B{16}|-END |Private-MAC))".replace(
-    b"B", b"[A-Za-z0-9+/=]"
-) % (_GAP, _GAP)
+_UTF16 = re.compile(rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){4}")
 
 
-def check_pointer(head: bytes) -> None:
-    if head.startswith(b"version ") and (pointer := _LFS.fullmatch(head[:1024])):
+def check_not_pointer(head: bytes) -> None:
+    """Raise if a file only stands for one that Git LFS has not fetched."""
+    if head.startswith(b"version ") and (pointer := _LFS_POINTER.fullmatch(head[:1024])):
         size = int(pointer[1])
         shown = f"{size / 1e6:,.0f} MB" if size >= 1e6 else f"{size:,} bytes"
         raise InvalidRequestError(
@@ -65,43 +30,82 @@ def check_pointer(head: bytes) -> None:
         )
 
 
-def is_wide(head: bytes) -> bool:
-    return _WIDE.match(head) is not None
+def screened(
+    stream: io.BufferedReader, name: str, size: int, named: bool, is_short: bool
+) -> IO[bytes]:
+    """The same content, which raises, now or as it is read, if it is not to be sent.
+
+    `name` is that of the content, in lower case, and `size` that of the stored file.
+    `is_short` says that `peek` gives all of it.
+    """
+    head = stream.peek()
+    is_utf16 = _UTF16.match(head) is not None
+    start = _ascii_of_utf16(head) if is_utf16 else head.removeprefix(BOM_UTF8)
+    _check_start(start, name, named)
+    if keys.is_key_file(start):
+        raise _holding(_PRIVATE_KEY, 0).error()
+    if keys.holds_private_key(start):
+        raise _holding(_PRIVATE_KEY, size).error()
+    # A binary file's keys show only in the text that is extracted from it.
+    is_binary = not is_utf16 and head.count(0) > len(head) // 20
+    if is_binary or is_short:
+        return stream
+    return _KeyWatch(stream, is_utf16, size).buffered()
 
 
-def narrowed(data: bytes) -> bytes:
-    """The ASCII of UTF-16, which is how PowerShell saves a command's output."""
+def passes_quickly(data: bytes, name: str, named: bool) -> bool:
+    """Screen a whole small file. False if only `screened` can tell."""
+    head = data[:HEAD_BYTES]
+    if _UTF16.match(head) or keys.has_key_marker(data):
+        return False
+    _check_start(head.removeprefix(BOM_UTF8), name, named)
+    return True
+
+
+def check_texts(texts: list[str], size: int, tokens: bool) -> None:
+    """Raise if a file's extracted texts hold a private key or, with `tokens`, an API token."""
+    if keys.texts_hold_private_key(texts):
+        raise _holding(_PRIVATE_KEY, size).error()
+    if tokens and (prefix := keys.token_prefix("\n".join(texts))):
+        raise _holding(f"an API key that starts with {prefix!r}", size).error()
+
+
+def _check_start(head: bytes, name: str, named: bool) -> None:
+    """Raise for our own output, and for minified code that was found in a folder."""
+    if outputs.is_ours(head, name):
+        raise outputs.OURS.error()
+    if not named and name.endswith((".js", ".mjs", ".cjs", ".css")):
+        lines = head.count(b"\n") + 2
+        if len(head) > lines * _MINIFIED_LINE_BYTES:
+            raise names.MINIFIED.error()
+
+
+def _holding(key: str, size: int) -> Omission:
+    if size <= MAX_KEY_FILE_BYTES:
+        return Omission(f"holds {key}.", fix=names.NAME_IT_ALONE)
+    fix = "Take the key out, or name the file alone."
+    return Omission(f"holds {key} among much else.", failed=True, fix=fix)
+
+
+def _ascii_of_utf16(data: bytes) -> bytes:
+    """UTF-16 is how PowerShell saves a command's output."""
     return data.translate(None, b"\0\xfe\xff")
 
 
-def check_head(head: bytes, name: str) -> None:
-    """Raises if the start of a file shows that it is not wanted. UTF-16 comes `narrowed`."""
-    head = head.removeprefix(BOM_UTF8)
-    if _OUTPUTS.match(head) or (name.endswith("removed-ids.txt") and _IDS.fullmatch(head)):
-        raise SkipError(OURS)
-    if name.endswith("prelude.json") and _DUMP_PRELUDE.match(head):
-        raise SkipError("describes a MongoDB dump, and holds none of its records.")
-    if has_marker(head) and (re.match(_KEY_FILE, head, re.S) or holds_key(head)):
-        raise SkipError(HOLDS_KEY)
+class _KeyWatch(Layer):
+    """A stream that raises in place of giving the bytes of a private key."""
 
+    def __init__(self, inner: IO[bytes], is_utf16: bool, size: int) -> None:
+        super().__init__(inner)
+        self._is_utf16, self._size = is_utf16, size
+        # The end of what was read before, where a key may have started.
+        self._tail = b""
 
-def is_minified(head: bytes, name: str) -> bool:
-    return (
-        name.endswith((".js", ".mjs", ".cjs", ".css"))
-        and len(head) > (head.count(b"\n") + 2) * _MINIFIED_LINE
-    )
-
-
-def holds_key(data: bytes) -> bool:
-    """Whether a marker is followed by a key's body, and so is more than a mention."""
-    if not has_marker(data):
-        return False
-    for marker in re.finditer(_MARKER, data):
-        after = re.sub(_LINE_BREAK, b"\n", data[marker.end() : marker.end() + KEY_BYTES])
-        if re.match(_BODY, re.sub(_NOT_BODY, b"", after)):
-            return True
-    return False
-
-
-def has_marker(data: bytes) -> bool:
-    return _EITHER_MARKER.search(data) is not None
+    def take(self, size: int) -> bytes:
+        data = self.inner.read(size)
+        text = _ascii_of_utf16(data) if self._is_utf16 else data
+        seam = self._tail + text[: keys.KEY_BYTES]
+        if keys.holds_private_key(seam) or keys.holds_private_key(text):
+            raise _holding(_PRIVATE_KEY, max(self._size, self.inner.tell())).error()
+        self._tail = (self._tail + text[-keys.KEY_BYTES :])[-keys.KEY_BYTES :]
+        return data

@@ -1,18 +1,24 @@
-"""One stream on top of another."""
+"""The base of our streams, each of which reads from another."""
 
 import io
 from typing import IO, Any
 
-from .screen import HEAD_BYTES
+# How much of a file's start `peek` gives, and so how much is looked at before the file is read.
+HEAD_BYTES = 16 << 10
+BLOCK_BYTES = 1 << 20
 
 
 class Layer(io.RawIOBase):
-    """Subclasses change what `take` gives. `inner` is left open."""
+    """A stream that passes on another's bytes, and leaves that one open.
+
+    A subclass changes what is read by overriding `take`.
+    """
 
     def __init__(self, inner: IO[bytes]) -> None:
         self.inner = inner
 
     def take(self, size: int) -> bytes:
+        """Up to `size` more bytes, and none only at the end."""
         return self.inner.read(size)
 
     def buffered(self) -> io.BufferedReader:
@@ -27,7 +33,7 @@ class Layer(io.RawIOBase):
         return len(data)
 
     def readall(self) -> bytes:
-        return b"".join(iter(lambda: self.take(1 << 20), b""))
+        return b"".join(iter(lambda: self.take(BLOCK_BYTES), b""))
 
     def seekable(self) -> bool:
         return self.inner.seekable()

@@ -1,19 +1,24 @@
-"""Find the files under some paths, and account for each one that is passed over."""
+"""Find the files under some paths, and account for each one that is left out."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from . import storage
-from .descent import Descent, Found, unless_ours
 from .file import File
-from .named import named_paths, under
+from .named import NamedPaths
 from .nested import files_in
-from .rules import Rules
-from .trees import Disk, Remote
+from .omission import Omission, omission
+from .selection import Selector
+from .visits import REPORTED
+
+_DATABASE_ENDINGS = ".db", ".sqlite", ".sqlite3"
 
 
 class Walker:
-    """For one walk. Files that end in one of `opaque` are not opened as archives."""
+    """One walk, with the options of a scan. A file that ends in one of `opaque` is no archive.
+
+    Attributes:
+        notices: Sentences for the report, once the walk has ended.
+    """
 
     def __init__(
         self,
@@ -23,35 +28,33 @@ class Walker:
         follow_links: bool = False,
         opaque: Iterable[str] = (),
     ) -> None:
-        self._rules = rules = Rules(include, exclude, hidden, follow_links, opaque)
-        self._disk, self._remote = Descent(rules, Disk()), Descent(rules, Remote())
-        # Sentences for the report, once the walk has ended.
+        self._selector = Selector(include, exclude, hidden, follow_links, opaque)
+        self._paths = NamedPaths(self._selector)
         self.notices: list[str] = []
 
     def avoid(self, path: str, reason: str) -> None:
-        """Pass over a local file or folder that the run itself writes."""
-        self._disk.visits.avoided[os.path.realpath(path)] = reason
+        """Skip a local file or folder that the run itself writes."""
+        self._paths.local.visits.avoided[os.path.realpath(path)] = Omission(reason)
 
     def walk(self, paths: Iterable[str]) -> Iterator[File]:
-        """In the order given: by name in a folder, as stored in an archive, and links last."""
-        for found in self._found(paths):
-            if isinstance(found, File):
-                yield unless_ours(found)
-            else:
-                yield from files_in(found, self._rules)
-        self.notices = self._rules.exclude.notices() + self._rules.include.notices()
+        """Give the files in the order of `paths`: by name in a folder, as stored in an archive.
 
-    def _found(self, paths: Iterable[str]) -> Iterator[Found]:
-        roots = [
-            (path, self._remote if path.file.is_remote else self._disk)
-            for path in named_paths(map(storage.plain, paths))
-        ]
-        for path, descent in roots:
-            if not path.wildcard:
-                named = descent.visits.named
-                named[path.place] = path.is_chosen or named.get(path.place, False)
-        for path, descent in roots:
-            yield from under(path, descent)
-        for descent in self._disk, self._remote:
-            yield from descent.links()
-            yield from descent.unmatched()
+        Links come last.
+        """
+        for found in self._paths.found(paths):
+            files = [found] if isinstance(found, File) else files_in(found, self._selector)
+            for file in files:
+                if file.screened and file.name.lower().endswith(_DATABASE_ENDINGS):
+                    yield _screened_now(file)
+                elif file.omission != REPORTED:
+                    yield file
+        self.notices = self._selector.exclude.notices() + self._selector.include.notices()
+
+
+def _screened_now(database: File) -> File:
+    """No reader opens a database, so a ledger or a manifest under such a name is known here."""
+    try:
+        with database.open(small_reads=True):
+            return database
+    except Exception as error:
+        return database.left_out(omission(error))

@@ -1,0 +1,226 @@
+"""List and open files through fsspec, in as few requests as a bucket allows."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..error import InvalidRequestError
+from . import urls
+from .streams import HEAD_BYTES, Layer
+from .tree import CHANGED, Node, NodeKind, Stamp, VersionCheck
+
+# An object up to this size is fetched whole, in one request.
+_WHOLE_BYTES = 8 << 20
+_SMALL_BLOCK_BYTES = 128 << 10
+# What listings call a file's version, best first.
+_CONTENT_VERSIONS = "ETag", "etag", "generation", "blob_id", "xet_hash", "sha"
+_TIMES = "mtime", "LastModified", "last_modified", "created"
+_KINDS: dict[str, NodeKind] = {"file": "file", "directory": "folder", "link": "link"}
+
+# What fsspec says of one file or folder.
+Info = dict[str, Any]
+
+
+class RemoteStamp(NamedTuple):
+    """The `Stamp` of a remote file.
+
+    Attributes:
+        key: What the listing calls the `version`, such as "ETag".
+        pinned: On the Hub, its path in the commit that was listed, where it can't change.
+    """
+
+    key: str
+    version: str
+    pinned: str = ""
+
+
+class RemoteTree:
+    """The file systems of fsspec as a `Tree`, for one walk. A place is a URL."""
+
+    def __init__(self) -> None:
+        # The folders of buckets that came with the listing of a folder above them.
+        self._listed: dict[str, list[Node]] = {}
+        # The commit at which each revision of a repository on the Hub is read.
+        self._commits: dict[tuple[str, str, str], str] = {}
+
+    def describe(self, url: str) -> Node:
+        """What a URL is or, for a link, what it leads to."""
+        filesystem, path, is_pinned = self._reach(url)
+        return _node(urls.last_name(url), filesystem.info(path) | {"islink": False}, is_pinned)
+
+    def has_objects_below(self, url: str) -> bool:
+        """Whether the key of an object is also a folder, as it can be in a bucket."""
+        if not urls.is_in_bucket(url) or _is_on_hub(url):
+            return False
+        # One may be allowed to read an object, and not to list any.
+        with suppress(PermissionError):
+            return bool(self.children(url, deep=True))
+        return False
+
+    def children(self, place: str, deep: bool = False) -> list[Node]:
+        if place in self._listed:
+            return self._listed[place]
+        filesystem, path, is_pinned = self._reach(place)
+        is_bucket = urls.is_in_bucket(place)
+        if not (deep and is_bucket):
+            listing = filesystem.ls(path, detail=True)
+            own = [info for info in listing if info["name"].rstrip("/") == path.rstrip("/")]
+            # `ls` gives the keys that go on with "//" as the folder itself, and can't enter that.
+            if not (is_bucket and any(info["type"] != "file" or info["size"] for info in own)):
+                return [_node(_name(info), info, is_pinned) for info in listing if info not in own]
+        self._list_all_below(place, filesystem, path, is_pinned)
+        return self._listed[place]
+
+    def place_below(self, place: str, name: str) -> str:
+        return urls.join(place, name)
+
+    def path_below(self, path: str, name: str) -> str:
+        return urls.join(path, name)
+
+    def follow(self, place: str) -> tuple[str, Node]:
+        raise InvalidRequestError("is a link on another machine. Name what it leads to instead.")
+
+    def read(self, place: str, node: Node, most: int) -> bytes:
+        with opened(place, node.size, node.stamp) as (file, _):
+            return file.read(most)
+
+    def _list_all_below(self, top: str, filesystem: Any, path: str, is_pinned: bool) -> None:
+        """Sort all the keys under a prefix into folders. A request lists a thousand of them."""
+        prefix = f"{path.rstrip('/')}/"
+        listed: dict[str, list[Node]] = {top: []}
+        for key, info in filesystem.find(path, detail=True).items():
+            if not key.startswith(prefix):
+                continue
+            *folders, name = key.removeprefix(prefix).split("/")
+            place = top
+            for folder in folders:
+                above, place = place, urls.join(place, folder)
+                if place not in listed:
+                    listed[place] = []
+                    listed[above].append(Node(folder, "folder"))
+            # An empty object whose key ends in "/" only stands for its folder.
+            if name:
+                listed[place].append(_node(name, info, is_pinned))
+            elif info["size"]:
+                fault = InvalidRequestError("has content, but a key that ends in /. Rename it.")
+                listed[place].append(Node(name, "file", info["size"], fault=fault))
+        self._listed |= listed
+        # The Hub's file system would copy its own record of all this for each thread.
+        filesystem.dircache.clear()
+
+    def _reach(self, url: str) -> tuple[Any, str, bool]:
+        """A file system that holds nothing stale, the path in it, and whether that is pinned."""
+        filesystem, path = resolve(url)
+        if not (_is_on_hub(url) and self._commits):
+            filesystem.invalidate_cache()
+        if _is_on_hub(url):
+            return filesystem, self._pinned(filesystem, path), True
+        return filesystem, path, False
+
+    def _pinned(self, filesystem: Any, path: str) -> str:
+        """A path on the Hub at today's commit, so that no file needs a request to check it."""
+        from huggingface_hub import HfApi, constants
+
+        found = filesystem.resolve_path(path)
+        revision = found.repo_type, found.repo_id, found.revision
+        if revision not in self._commits:
+            repository = HfApi(filesystem.endpoint, filesystem.token).repo_info(
+                found.repo_id, repo_type=found.repo_type, revision=found.revision
+            )
+            self._commits[revision] = repository.sha or found.revision
+        prefix = constants.REPO_TYPES_URL_PREFIXES.get(found.repo_type, "")
+        return f"{prefix}{found.repo_id}@{self._commits[revision]}/{found.path_in_repo}".rstrip("/")
+
+
+def resolve(url: str) -> tuple[Any, str]:
+    """The file system of a URL, and the path in it."""
+    import fsspec
+
+    chain = urls.chain_of(url)
+    # fsspec would take any "::" in a name for a link of the chain.
+    filesystem, path = fsspec.core.url_to_fs(chain.with_inner(chain.inner.replace("::", "\0")))
+    return filesystem, path.replace("\0", "::")
+
+
+def as_local(path: str) -> str:
+    """Turn a file:// URL into a local path, which can tell links and pipes from files."""
+    return resolve(path)[1] if path.startswith(("file://", "local://")) else path
+
+
+def content_version(url: str, size: int, stamp: Stamp) -> str | None:
+    """What a bucket's listing says of an object that changes whenever its content does."""
+    if not (stamp and urls.is_in_bucket(url)):
+        return None
+    key, version, _ = stamp
+    return f"{key} {version} {size}" if key in _CONTENT_VERSIONS else None
+
+
+@contextmanager
+def opened(
+    url: str, size: int, stamp: Stamp, small_reads: bool = False
+) -> Iterator[tuple[io.BufferedReader, VersionCheck]]:
+    """Open a remote file. With `small_reads`, little is fetched ahead of what is read."""
+    # An archive's file system closes when it is dropped, so it is held while the file is open.
+    filesystem, path = resolve(url)
+    check = partial(_check_unchanged, filesystem, path, size, stamp)
+    options = {"block_size": _SMALL_BLOCK_BYTES} if small_reads else {}
+    if pinned := stamp and RemoteStamp(*stamp).pinned:
+        # Without its size, the Hub's file system would list its folder again.
+        path, options["size"] = pinned, size
+    elif stamp and urls.is_in_bucket(url) and size <= options.get("block_size", _WHOLE_BYTES):
+        data = _fetch_whole(filesystem, path, size, stamp)
+        yield io.BufferedReader(io.BytesIO(data), HEAD_BYTES), lambda: None
+        return
+    with filesystem.open(path, "rb", **options) as file:
+        yield Layer(file).buffered(), check
+
+
+def _fetch_whole(filesystem: Any, path: str, size: int, stamp: Stamp) -> bytes:
+    """Fetch a small object, and make sure that it is the version that was listed."""
+    import hashlib
+
+    # The byte past its end shows whether it has grown.
+    data: bytes = filesystem.cat_file(path, start=0, end=size + 1) if size else b""
+    if len(data) != size:
+        raise CHANGED.error()
+    # Most of S3's ETags are the content's MD5, which spares a second request.
+    if hashlib.md5(data, usedforsecurity=False).hexdigest() != RemoteStamp(*stamp).version:
+        _check_unchanged(filesystem, path, size, stamp)
+    return data
+
+
+def _check_unchanged(filesystem: Any, path: str, size: int, stamp: Stamp) -> None:
+    if not stamp:
+        return
+    key, version, pinned = stamp
+    if pinned:
+        return
+    filesystem.invalidate_cache(path)
+    info = filesystem.info(path)
+    was_resized = size and info.get("size") not in (None, size)
+    if was_resized or (key in info and _version(info[key]) != version):
+        raise CHANGED.error()
+
+
+def _is_on_hub(url: str) -> bool:
+    """Whether it is in a repository on the Hub, whose buckets are like any others."""
+    return url.startswith("hf://") and not url.startswith("hf://buckets/")
+
+
+def _name(info: Info) -> str:
+    return str(info["name"]).rstrip("/").rpartition("/")[2]
+
+
+def _node(name: str, info: Info, is_pinned: bool) -> Node:
+    kind = "link" if info.get("islink") else _KINDS.get(info["type"], "special")
+    key = next((key for key in _CONTENT_VERSIONS + _TIMES if info.get(key)), "")
+    size = info.get("size") or 0
+    stamp = RemoteStamp(key, _version(info.get(key)), info["name"] if is_pinned else "")
+    return Node(name, kind, size, stamp if key or size else ())
+
+
+def _version(value: Any) -> str:
+    """Spell a version one way, since a listing and a look-up may spell it differently."""
+    return str(value.timestamp() if hasattr(value, "timestamp") else value).strip('"')
