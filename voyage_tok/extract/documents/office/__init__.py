@@ -1,4 +1,9 @@
-"""Read Word, PowerPoint, Excel, OpenDocument, RTF and EPUB as Markdown."""
+"""Read Word, PowerPoint, Excel, OpenDocument, RTF and EPUB as Markdown.
+
+A library does the converting (`convert`). It passes over some ordinary features, so a small pass
+for each format first rewrites those as features that it reads. A file with none of them reaches
+the library untouched.
+"""
 
 from ...isolation import isolated
 from ...source import Content, Source
@@ -22,7 +27,7 @@ def extract(data: bytes, encoding: str) -> Extraction:
     """Extract a file's text in the subprocess, by what it holds and not by what it is called."""
     disguise = exported_format(data)
     if not disguise:
-        return isolated(_parse, data)
+        return isolated(_parse, data, encoding)
     if disguise == "pdf":
         extraction = pdf.extract(data, len(data))
     elif disguise == "html":
@@ -35,7 +40,7 @@ def extract(data: bytes, encoding: str) -> Extraction:
     return extraction._replace(notes=[note, *extraction.notes])
 
 
-def _parse(data: bytes) -> Extraction:
+def _parse(data: bytes, encoding: str) -> Extraction:
     from . import convert
 
-    return convert.parse(data)
+    return convert.parse(data, encoding)

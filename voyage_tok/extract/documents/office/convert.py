@@ -1,19 +1,47 @@
 """Convert an Office file or a book to Markdown, on firecrawl-anydoc."""
 
-import re
+from types import ModuleType
 
 from ....error import InvalidRequestError
-from ..document import ENCRYPTED, Extraction, check_growth, damaged, without_data_uris
-from . import package
+from .. import html
+from ..disguises import exported_format
+from ..document import ENCRYPTED, Extraction, Gap, check_growth, damaged, decoded, without_data_uris
+from . import package, passes, rtf
+from .prepared import Prepared
+from .words import lacks_words
 
-_ZIP, _COMPOUND_FILE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
-_ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
-_BEFORE_RTF = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?={\\rtf)")
-_HIDDEN_CELLS_NOTE = "has hidden or filtered sheets, rows or columns, which are not counted."
+_LACKS_WORDS = (
+    "holds text in a form that isn't read, so it is counted only in part. "
+    "Export it as PDF, or pass your own reader (extract=)."
+)
 
 
-def parse(data: bytes) -> Extraction:
+def parse(data: bytes, encoding: str) -> Extraction:
     """Extract a file's text in this process."""
+    anydoc = _library()
+    kind = anydoc.format_from_bytes(data)
+    prepared = passes.prepare(data, kind)
+    if prepared.data is not data:
+        kind = anydoc.format_from_bytes(prepared.data)
+    if not kind:
+        raise passes.unknown_format(data)
+    text = _markdown(prepared, kind)
+    gaps = [Gap(_LACKS_WORDS)] if lacks_words(text, prepared.stored_words) else []
+    for stand_in, file in prepared.embedded.items():
+        try:
+            inner = _parse_embedded(file, encoding)
+        except InvalidRequestError as error:
+            inner = Extraction("", gaps=[Gap(f"has an embedded part that {error}")])
+        text = text.replace(stand_in, inner.text)
+        gaps += inner.gaps
+    boxes = [box.strip() for box in prepared.text_boxes if box.strip()]
+    if boxes:
+        text = "\n\n".join([text.strip(), *boxes])
+    check_growth(len(text), len(data))
+    return Extraction(without_data_uris(text).strip(), prepared.notes, gaps)
+
+
+def _library() -> ModuleType:
     try:
         import anydoc
     except ImportError:
@@ -21,15 +49,17 @@ def parse(data: bytes) -> Extraction:
             "needs firecrawl-anydoc, which is not installed and has no build for Windows on ARM. "
             "Install it, or pass your own reader (extract=)."
         ) from None
-    data = _checked_rtf(data) or data
-    kind = anydoc.format_from_bytes(data)
-    if not kind:
-        raise InvalidRequestError(_why_unknown(data))
-    hides_cells = data.startswith(_ZIP) and package.check(data)
+    module: ModuleType = anydoc
+    return module
+
+
+def _markdown(prepared: Prepared, kind: str) -> str:
+    """Run the library, and turn its errors into ours."""
+    anydoc = _library()
     try:
         # Its default is to work locally. Its OCR option would upload the document.
-        text = str(anydoc.to_markdown_bytes(data, kind))
-        if not text.strip() and anydoc.to_document(data).assets:
+        text = str(anydoc.to_markdown_bytes(prepared.data, kind))
+        if not text.strip() and anydoc.to_document(prepared.data).assets:
             raise InvalidRequestError("has pictures and no text: it may be scanned. Run OCR on it.")
     except anydoc.EncryptedError:
         raise InvalidRequestError(ENCRYPTED) from None
@@ -41,28 +71,19 @@ def parse(data: bytes) -> Extraction:
         ) from None
     except anydoc.ConvertError as error:
         raise damaged(error) from None
-    check_growth(len(text), len(data))
-    return Extraction(without_data_uris(text).strip(), [_HIDDEN_CELLS_NOTE] if hides_cells else [])
+    return text
 
 
-def _checked_rtf(data: bytes) -> bytes | None:
-    """Give RTF from its first brace, once it is known to be whole. None for other formats."""
-    before = _BEFORE_RTF.match(data)
-    if not before:
-        return None
-    if not data.rstrip(b"\0 \t\r\n").endswith(b"}") and data.count(b"{") > data.count(b"}"):
-        raise InvalidRequestError("is damaged: it is cut off. Save it again.")
-    return data[before.end() :]
+def _parse_embedded(file: bytes, encoding: str) -> Extraction:
+    """Extract a file that Word shows as part of a body: Word's own, RTF, a web page or text."""
+    if not file:
+        raise InvalidRequestError("is missing. Save it again.")
+    if file.startswith(package.SIGNATURE) or rtf.START.match(file):
+        return parse(file, encoding)
+    if exported_format(file) == "mail":
+        from .. import mail  # Slow to import, and rarely needed.
 
-
-def _why_unknown(data: bytes) -> str:
-    """Say what a file is, when the library knows none of its formats in it."""
-    if data.startswith(_COMPOUND_FILE) and _ENCRYPTED_PACKAGE in data:
-        return ENCRYPTED
-    if data.startswith((_ZIP, _COMPOUND_FILE)):
-        return "is damaged or cut off, or is not the document that its name says. Save it again."
-    if data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
-        return "is bare XML, whatever its name. Open it, and save it as .docx or .xlsx."
-    if 0 in data[:4_096] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return "is not the document that its name says, or is of a very old kind. Save it again."
-    return "is plain text, whatever its name. Rename it to .txt, .csv or .tsv, or pass --format."
+        return mail.parse(file, encoding)
+    if b"<" in file[:64]:
+        return html.parse(file, None, encoding)
+    return Extraction(decoded(file, None, encoding).strip())

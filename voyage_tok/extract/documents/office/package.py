@@ -1,80 +1,129 @@
-"""Check the zip of an Office file or a book: its library passes over a damaged part in silence."""
+"""The zip of an Office file or a book: check that it is whole, and pack it again with changes.
+
+The check is needed because the library passes over a damaged part in silence.
+"""
 
 import io
 import posixpath
 import re
 import zipfile
-import zlib
-from collections.abc import Iterator
 from html import unescape
 from urllib.parse import unquote
 
 from ....error import InvalidRequestError
-from ..document import ENCRYPTED, damaged
+from ..document import ENCRYPTED
 
+SIGNATURE = b"PK\3\4"
 # The XML of real documents packs up to about 25 to 1.
-_MAX_RATIO, _FREE_BYTES = 200, 32_000_000
+_MAX_RATIO = 200
+_ALWAYS_ALLOWED_BYTES = 32_000_000
 _TEXT_PART = re.compile(
-    r"(?:word/(?:document|footnotes|endnotes)|ppt/(?:slides|notesSlides)/\w+"
+    r"(?:word/(?:document\d?|footnotes|endnotes)|ppt/(?:slides|notesSlides)/\w+"
     r"|xl/(?:worksheets/\w+|sharedStrings|workbook)|content)\.xml"
 )
 _CHAPTERS = ".xhtml", ".html", ".htm"
 _MARKUP = ".xml", ".rels", ".opf", *_CHAPTERS
-_LISTS_OF_PARTS = "ppt/_rels/presentation.xml.rels", "xl/_rels/workbook.xml.rels", ".opf"
-_LISTED = re.compile(r'<(?:Relationship|item)\s[^<>]*(?:Target|href)="([^":#]+)"')
-_HIDDEN = re.compile(rb'<(?:row|col|sheet) [^>]*(?:hidden="(?:1|true)"|state="(?:veryH|h)idden")')
+_LISTS_OF_PARTS = (
+    "ppt/_rels/presentation.xml.rels",
+    "xl/_rels/workbook.xml.rels",
+    "xl/_rels/workbook.bin.rels",
+    ".opf",
+)
+_LINK = re.compile(r"<(?:\w+:)?(?:Relationship|item)\s[^<>]*>")
+_LINK_ID = re.compile(r"""\s[Ii]d=["']([^"']*)""")
+# A colon makes it a URL.
+_LINK_TARGET = re.compile(r"""\s(?:Target|href)=(["'])((?:(?!\1)[^:#])+)\1""")
 _ROOT = re.compile(rb"<([\w:]+)([^>]*)>")
 
 
-def check(data: bytes) -> bool:
-    """Raise if a zip is damaged. Return whether it hides sheets, rows or columns."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as package:
-            _check_size(package, len(data))
-            hides_cells = False
-            for name, part in _parts(package):
-                if name.startswith("xl/") and b"idden" in part and _HIDDEN.search(part):
-                    hides_cells = True
-            return hides_cells
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise damaged(error) from None
+class Package:
+    """An open zip whose parts can be replaced. It raises `zipfile.BadZipFile` if it is damaged.
 
+    Attributes:
+        text_parts: The parts that hold the text, by name. `replace` keeps them current.
+    """
 
-def _check_size(package: zipfile.ZipFile, size: int) -> None:
-    parts = package.infolist()
-    most = max(_FREE_BYTES, size * _MAX_RATIO)
-    if sum(each.file_size for each in parts if each.filename.endswith(_MARKUP)) > most:
-        raise InvalidRequestError(
-            f"unpacks to over {_MAX_RATIO} times its size, the limit. "
-            "If that is intended, export it as text."
-        )
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._zip = zipfile.ZipFile(io.BytesIO(data))
+        # Office finds a part whatever its slashes and letter case. The library doesn't.
+        self._entries = {each.filename.replace("\\", "/"): each for each in self._zip.infolist()}
+        self._replaced: dict[str, bytes] = {}
+        self._check_size()
+        self._find_listed_parts()
+        self.text_parts = {name: self._whole(name) for name in self._entries if _holds_text(name)}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._entries
 
-def _parts(package: zipfile.ZipFile) -> Iterator[tuple[str, bytes]]:
-    """Give the parts that hold the text, each found to be there and whole."""
-    names = {name.lower() for name in package.namelist()}
-    for name in package.namelist():
-        if name.endswith(_LISTS_OF_PARTS):
-            folder = posixpath.dirname(name).removesuffix("/_rels")
-            for target in _LISTED.findall(package.read(name).decode(errors="replace")):
-                path = posixpath.normpath(posixpath.join(folder, unquote(unescape(target))))
-                path = path.lstrip("/")
-                if path.isascii() and _holds_text(path) and path.lower() not in names:
-                    raise zipfile.BadZipFile(f"it lacks {path}")
-        elif _holds_text(name):
-            if _is_whole(name, part := package.read(name)):
-                yield name, part
-            elif _is_encrypted(package):
-                raise InvalidRequestError(ENCRYPTED)
-            else:
-                raise zipfile.BadZipFile(f"{name} is cut off or garbled")
+    def read(self, name: str) -> bytes:
+        """Give a part as it was stored, or b"" if there is none."""
+        return self._zip.read(self._entries[name]) if name in self._entries else b""
 
+    def links(self, name: str) -> dict[str, str]:
+        """Give the names of the parts that a part refers to, by each reference's id."""
+        folder, file = posixpath.split(name)
+        return self._links_in(f"{folder}/_rels/{file}.rels")
 
-def _is_encrypted(package: zipfile.ZipFile) -> bool:
-    names, manifest = package.namelist(), "META-INF/manifest.xml"
-    return "META-INF/encryption.xml" in names or (
-        manifest in names and b":encryption-data" in package.read(manifest)
-    )
+    def replace(self, name: str, part: bytes) -> None:
+        """Have `packed` give this content for a part."""
+        stored = self.text_parts.get(name)
+        if part != stored:
+            self._replaced[name] = part
+        if stored is not None:
+            self.text_parts[name] = part
+
+    def packed(self) -> bytes:
+        """Give the zip for the library: the very bytes that came, if nothing has changed."""
+        is_renamed = any(name != entry.filename for name, entry in self._entries.items())
+        if not (self._replaced or is_renamed):
+            return self._data
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as packed:
+            for name in self._entries:
+                # The library only needs to know that a picture or an embedded file is there.
+                is_unread = "/media/" in name or "/embeddings/" in name
+                part = b"-" if is_unread else self._replaced.get(name) or self.read(name)
+                packed.writestr(zipfile.ZipInfo(name), part)
+        return out.getvalue()
+
+    def _check_size(self) -> None:
+        sizes = (each.file_size for name, each in self._entries.items() if name.endswith(_MARKUP))
+        if sum(sizes) > max(_ALWAYS_ALLOWED_BYTES, len(self._data) * _MAX_RATIO):
+            raise InvalidRequestError(
+                f"unpacks to over {_MAX_RATIO} times its size, the limit. "
+                "If that is intended, export it as text."
+            )
+
+    def _find_listed_parts(self) -> None:
+        """Check that each listed slide, sheet or chapter is there, and name it as it is listed."""
+        by_lower_case = {name.lower(): name for name in self._entries}
+        for listing in [name for name in self._entries if name.endswith(_LISTS_OF_PARTS)]:
+            for name in self._links_in(listing).values():
+                if name in self._entries:
+                    continue
+                if by_lower_case.get(name.lower()) in self._entries:
+                    self._entries[name] = self._entries.pop(by_lower_case[name.lower()])
+                # Zips differ in how they encode other names, so the library may yet find those.
+                elif name.isascii() and _holds_text(name):
+                    raise zipfile.BadZipFile(f"it lacks {name}")
+
+    def _links_in(self, listing: str) -> dict[str, str]:
+        folder = posixpath.dirname(listing).removesuffix("/_rels")
+        links = {}
+        for link in _LINK.findall(self.read(listing).decode(errors="replace")):
+            if (key := _LINK_ID.search(link)) and (target := _LINK_TARGET.search(link)):
+                path = posixpath.join(folder, unquote(unescape(target[2])))
+                links[key[1]] = posixpath.normpath(path).lstrip("/")
+        return links
+
+    def _whole(self, name: str) -> bytes:
+        part = self.read(name)
+        if _is_whole(name, part):
+            return part
+        has_key = b":encryption-data" in self.read("META-INF/manifest.xml")
+        if has_key or "META-INF/encryption.xml" in self:
+            raise InvalidRequestError(ENCRYPTED)
+        raise zipfile.BadZipFile(f"{name} is cut off or garbled")
 
 
 def _holds_text(name: str) -> bool:
@@ -83,6 +132,7 @@ def _holds_text(name: str) -> bool:
 
 
 def _is_whole(name: str, part: bytes) -> bool:
+    """Tell whether a part ends by closing the element that it starts with."""
     if part.startswith((b"\xff\xfe", b"\xfe\xff")):
         return True
     # A chapter may be loose HTML.

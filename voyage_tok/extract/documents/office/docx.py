@@ -1,0 +1,124 @@
+"""The pass for .docx: rewrite what the library would drop, and drop what Word would not show.
+
+It works on the XML's bytes. A tree of them would take longer than the conversion itself.
+"""
+
+import re
+from html import escape, unescape
+
+from .package import Package
+from .prepared import HIDDEN_TEXT_NOTE, Prepared
+from .symbols import from_symbol_font, symbol
+from .words import sampled_words
+
+_TEXT = re.compile(rb"(<w:t(?: [^<>]*)?(?<!/)>)([^<]+)")
+_CONTENT = re.compile(_TEXT.pattern + rb"</w:t>|<w:(?:sym|noBreakHyphen)\b[^<>]*/>")
+# From inside a run's properties to its end. A paragraph's mark has such properties too, but no run.
+_REST_OF_RUN = rb"(?:(?!</w:pPr>|</w:r>|<w:txbxContent).)*+</w:r>"
+_VANISH = rb'<w:vanish(?: w:val="(?:1|true|on)")? ?/>'
+_SHOWN = re.compile(rb'<w:vanish w:val="(?:0|false|off)"')
+_HIDDEN_RUN = re.compile(_VANISH + _REST_OF_RUN, re.S)
+_RUN = re.compile(rb"<w:r[ >]" + _REST_OF_RUN, re.S)
+_STYLE_ID = re.compile(rb'w:styleId="([^"]*)"')
+_FORMER_PROPERTIES = re.compile(rb"<w:rPrChange [^<>]*(?<!/)>.*?</w:rPrChange>", re.S)
+
+_SYMBOL_RUN = re.compile(rb'w:ascii="Symbol"' + _REST_OF_RUN, re.S)
+_SYMBOL = re.compile(
+    rb'<w:sym (?=[^<>]*w:font="([^"]*)")(?=[^<>]*w:char="([0-9A-Fa-f]{1,4})")[^<>]*/>'
+)
+_HYPHEN = re.compile(rb"<w:noBreakHyphen ?/>")
+_RUBY = re.compile(rb"<w:ruby>.*?<w:rubyBase>(.*?)</w:rubyBase>\s*</w:ruby>", re.S)
+_WORD_ART = re.compile(rb'<v:textpath [^<>]*\bstring="([^"]+)"[^<>]*/>')
+_WRAPPED_ROW = re.compile(rb"</w:tr>\s*(?:<[^<>]*/>\s*)*+</w:(?:sdtContent|customXml)>")
+# The library never reads what is left of a wrapper: its properties.
+_WRAPPER_TAG = re.compile(rb"</?w:(?:sdt|sdtContent|customXml)(?: [^<>]*)?>")
+_EMBEDDED_BODY = re.compile(
+    rb'<w:altChunk [^<>]*\w:id="([^"]+)"[^<>]*?(?:/>|>.*?</w:altChunk>)', re.S
+)
+
+
+def prepare(package: Package) -> Prepared:
+    """Mend the body and the notes of a Word file."""
+    hidden_styles = _hidden_styles(package.read("word/styles.xml"))
+    notes = []
+    embedded = {}
+    for name, stored in list(package.text_parts.items()):
+        part = _without_hidden_text(stored, hidden_styles)
+        if part != stored:
+            notes = [HIDDEN_TEXT_NOTE]
+        part = _with_plain_characters(part)
+        part = _RUBY.sub(rb"</w:r>\1<w:r>", part)
+        part = _WORD_ART.sub(rb"<w:txbxContent>%s</w:txbxContent>" % _paragraph(rb"\1"), part)
+        if _WRAPPED_ROW.search(part):
+            part = _WRAPPER_TAG.sub(b"", part)
+        if keys := _EMBEDDED_BODY.findall(part):
+            links = package.links(name)
+            for key in keys:
+                embedded[_stand_in(name, key)] = package.read(links.get(key.decode(), ""))
+            part = _with_stand_ins(part, name)
+        package.replace(name, part)
+    body = b"".join(part for name, part in package.text_parts.items() if "document" in name)
+    words = sampled_words(body, rb"<w:t(?: [^<>]*)?>", unread=rb"<w:moveFrom .*?</w:moveFrom>")
+    return Prepared(package.packed(), notes, embedded=embedded, stored_words=words)
+
+
+def _hidden_styles(styles: bytes) -> list[bytes]:
+    """Give the ids of the styles that hide their text."""
+    if b"<w:vanish" not in styles:
+        return []
+    hiding = (style for style in styles.split(b"<w:style ") if re.search(_VANISH, style))
+    return [found[1] for found in map(_STYLE_ID.search, hiding) if found]
+
+
+def _without_hidden_text(part: bytes, hidden_styles: list[bytes]) -> bytes:
+    if not (hidden_styles or b"<w:vanish" in part):
+        return part
+    # A tracked change of format keeps the old format, which may have been hidden.
+    current = _FORMER_PROPERTIES.sub(b"", part)
+    shown = _HIDDEN_RUN.sub(_emptied, current)
+    for style in map(re.escape, hidden_styles):
+        shown = re.sub(
+            rb'<w:rStyle w:val="%s"%s' % (style, _REST_OF_RUN), _emptied, shown, flags=re.S
+        )
+        shown = re.sub(
+            rb'<w:pStyle w:val="%s".*?</w:p>' % style,
+            lambda paragraph: _RUN.sub(_emptied, paragraph[0]),
+            shown,
+            flags=re.S,
+        )
+    return part if shown == current else shown
+
+
+def _emptied(run: re.Match[bytes]) -> bytes:
+    """Remove a run's characters, unless it overrules the style that hides them."""
+    return run[0] if _SHOWN.search(run[0]) else _CONTENT.sub(b"", run[0])
+
+
+def _with_plain_characters(part: bytes) -> bytes:
+    """Write symbols and non-breaking hyphens as ordinary text."""
+    part = _SYMBOL_RUN.sub(lambda run: _TEXT.sub(_from_symbol_font, run[0]), part)
+    part = _SYMBOL.sub(_inserted_symbol, part)
+    return _HYPHEN.sub(b"<w:t>-</w:t>", part)
+
+
+def _from_symbol_font(text: re.Match[bytes]) -> bytes:
+    stored = unescape(text[2].decode(errors="replace"))
+    return text[1] + escape(from_symbol_font(stored), quote=False).encode()
+
+
+def _inserted_symbol(found: re.Match[bytes]) -> bytes:
+    shown = symbol(found[1].decode(errors="replace"), int(found[2], 16))
+    return b"<w:t>%s</w:t>" % escape(shown).encode()
+
+
+def _with_stand_ins(part: bytes, name: str) -> bytes:
+    return _EMBEDDED_BODY.sub(lambda found: _paragraph(_stand_in(name, found[1]).encode()), part)
+
+
+def _stand_in(name: str, key: bytes) -> str:
+    """Make a word that no text has, and that Markdown leaves as it is."""
+    return f"Embedded{(name.encode() + key).hex()}Body"
+
+
+def _paragraph(text: bytes) -> bytes:
+    return b"<w:p><w:r><w:t>%s</w:t></w:r></w:p>" % text

@@ -1,0 +1,114 @@
+"""The pass for RTF: drop hidden and deleted text, and spell out symbols and words with furigana."""
+
+import re
+from collections.abc import Callable
+
+from ....error import InvalidRequestError
+from .prepared import HIDDEN_TEXT_NOTE, Prepared
+from .symbols import from_symbol_font, symbol
+
+START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?={\\rtf)")
+_TOKEN = re.compile(
+    rb"""(?P<text>
+        \\u(?P<unicode>-?\d+)[ ]?(?P<fallback>\\'..|\?)?  # A character, and one for old readers
+        | \\'(?P<byte>[0-9a-fA-F]{2})
+        | \\[\\{}~_]
+        | (?P<plain>[^\\{}\r\n]+)
+    )
+    | \\[a-zA-Z]+-?\d*[ ]? | \\?.""",
+    re.VERBOSE | re.DOTALL,
+)
+# Each format has the word that turns it on, and the words that turn it off before its group ends.
+_HIDDEN = rb"\\v1?(?![a-z\d])", rb"\\(?:v0|plain)\b"
+_DELETED = rb"\\deleted1?(?![a-z\d])", rb"\\(?:deleted0|plain)\b"
+_OTHER_FONT = rb"\\(?:f\d+|plain)\b"
+_SYMBOL_FONT = re.compile(rb"\\f(\d+)\\(?:[^;{}]|\{[^{}]*\})*?[ }]Symbol[;{]")
+# The tables of fonts, styles and lists come before the first paragraph.
+_FIRST_PARAGRAPH = re.compile(rb"\\pard\b")
+# `\*` tells a reader to skip a group, but OpenOffice writes it before a style in mid-text.
+_STRAY_STAR = re.compile(rb"\\\*(?<![{\\]\\\*)(?<!{\n\\\*)(?<!{\r\n\\\*)(?=\\cs\d)")
+_FIELD = re.compile(rb"\{\\\*\\fldinst\b((?:(?!\\fld).){0,4000}+)(?=\\fldrslt)", re.DOTALL)
+_SYMBOL_FIELD = re.compile(rb'SYMBOL (\d{1,5}) \\\\f "([^"]*)"')
+_BULLET = "•"
+
+
+def prepare(data: bytes) -> Prepared:
+    """Mend RTF, once it is known to be whole."""
+    rtf = data[data.index(b"{") :]
+    if not rtf.rstrip(b"\0 \t\r\n").endswith(b"}") and rtf.count(b"{") > rtf.count(b"}"):
+        raise InvalidRequestError("is damaged: it is cut off. Save it again.")
+    paragraph = _FIRST_PARAGRAPH.search(rtf)
+    body_start = paragraph.start() if paragraph else 0
+    tables, body = rtf[:body_start], rtf[body_start:]
+    body = _STRAY_STAR.sub(b"", body)
+    if b"SYMBOL " in body or b"\\\\up" in body:
+        body = _FIELD.sub(_field_as_text, body)
+    if b"Symbol" in tables:
+        for font in _SYMBOL_FONT.findall(tables):
+            body = _rewritten(body, rb"\\f%s(?!\d)" % font, _OTHER_FONT, _from_symbol_font)
+    body = _rewritten(body, *_DELETED, _nothing)
+    shown = _rewritten(body, *_HIDDEN, _nothing)
+    return Prepared(tables + shown, [HIDDEN_TEXT_NOTE] if shown != body else [])
+
+
+def _rewritten(
+    rtf: bytes, on: bytes, off: bytes, change: Callable[[re.Match[bytes]], bytes]
+) -> bytes:
+    """Change each token of text that has a format, given the patterns that turn it on and off."""
+    turns_on, turns_off = re.compile(on), re.compile(off)
+    pieces = []
+    at = 0
+    while start := turns_on.search(rtf, at):
+        pieces.append(rtf[at : start.start()])
+        # For each open group, whether the format is on. It's off after an escaped backslash.
+        is_on = [not _is_escaped(rtf, start.start())]
+        for token in _TOKEN.finditer(rtf, start.start()):
+            at = token.end()
+            pieces.append(change(token) if token["text"] and is_on[-1] else token[0])
+            if token[0] == b"{":
+                is_on.append(is_on[-1])
+            elif token[0] == b"}":
+                is_on.pop()
+            elif token.start() > start.start() and turns_on.match(token[0]):
+                is_on[-1] = True
+            elif token.start() > start.start() and turns_off.match(token[0]):
+                is_on[-1] = False
+            if not any(is_on):
+                break
+    return b"".join([*pieces, rtf[at:]])
+
+
+def _is_escaped(rtf: bytes, at: int) -> bool:
+    before = rtf[max(at - 64, 0) : at]
+    return (len(before) - len(before.rstrip(b"\\"))) % 2 == 1
+
+
+def _nothing(_: re.Match[bytes]) -> bytes:
+    return b""
+
+
+def _from_symbol_font(token: re.Match[bytes]) -> bytes:
+    if token["unicode"]:
+        shown = from_symbol_font(chr(int(token["unicode"]) & 0xFFFF))
+        return b"\\u%d %s" % (ord(shown), token["fallback"] or b"")
+    stored = chr(int(token["byte"], 16)) if token["byte"] else token[0].decode("latin-1")
+    shown = from_symbol_font(stored)
+    # The library knows a list by its bullet as stored.
+    return token[0] if shown in (stored, _BULLET) else _spelled(shown)
+
+
+def _field_as_text(field: re.Match[bytes]) -> bytes:
+    """Turn a field that saves no result into what it shows: a symbol, or a word under furigana."""
+    if found := _SYMBOL_FIELD.search(field[1]):
+        return _spelled(symbol(found[2].decode("latin-1"), int(found[1]))) + field[0]
+    # Such as: EQ \o(\s\up 9(reading),word)
+    reading, comma, rest = field[1].rpartition(b",")
+    word, bracket, end = rest.rpartition(b")")
+    if not (b"\\\\up" in reading and comma and bracket):
+        return field[0]
+    formats = _TOKEN.sub(lambda token: b"" if token["text"] else token[0], reading)
+    return b"{" + formats + word + end
+
+
+def _spelled(text: str) -> bytes:
+    return b"{\\uc0%s}" % b"".join(b"\\u%d " % ord(character) for character in text)

@@ -1,0 +1,93 @@
+"""The pass for .xls: gather the text boxes, and make Eastern dates plain ones.
+
+The workbook is one stream of records, which Microsoft's [MS-XLS] describes: first those of the
+whole book, then those of each sheet.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from . import compound
+from .dates import PLAIN_FORMAT, eastern_formats
+from .prepared import Prepared
+
+_BEGIN, _END, _CONTINUE, _PASSWORD = 0x809, 0x0A, 0x3C, 0x2F
+_SHEET, _FORMAT, _CELL_STYLE, _OBJECT, _OBJECT_TEXT = 0x85, 0x41E, 0xE0, 0x5D, 0x1B6
+_EXCEL_97 = struct.pack("<HHH", _BEGIN, 16, 0x600)
+_ANY_OBJECT_TEXT = struct.pack("<HH", _OBJECT_TEXT, 18)
+# The kinds of object that are a rectangle, an oval, a text box, a polygon or any other shape.
+# The rest are comments, and controls such as buttons.
+_SHAPES = 2, 3, 6, 9, 30
+
+
+class _BiffRecord(NamedTuple):
+    kind: int
+    body: bytes
+    body_start: int
+
+
+def prepare(data: bytes, file: compound.CompoundFile) -> Prepared:
+    """Mend a workbook's cell styles, and read its shapes."""
+    stream = file.read("Workbook")
+    book = list(_records(stream, 0)) if stream.startswith(_EXCEL_97) else []
+    if any(record.kind == _PASSWORD for record in book):
+        return Prepared(data)
+    if (mended := _with_plain_dates(stream, book)) != stream:
+        data = compound.packed({"Workbook": mended})
+    text_boxes: list[str] = []
+    # Walking every cell's record is slow, and few workbooks need it.
+    if _ANY_OBJECT_TEXT in stream:
+        for sheet in (record for record in book if record.kind == _SHEET):
+            start, visibility = struct.unpack_from("<IB", sheet.body)
+            if not visibility & 3:
+                text_boxes += _shape_texts(_records(stream, start))
+    return Prepared(data, text_boxes=text_boxes)
+
+
+def _records(stream: bytes, at: int) -> Iterator[_BiffRecord]:
+    """Give the records of the book or sheet that begins `at`, with those of its charts."""
+    depth = 0
+    while at + 4 <= len(stream):
+        kind, size = struct.unpack_from("<HH", stream, at)
+        yield _BiffRecord(kind, stream[at + 4 : at + 4 + size], at + 4)
+        at += 4 + size
+        depth += (kind == _BEGIN) - (kind == _END)
+        if depth <= 0:
+            return
+
+
+def _with_plain_dates(stream: bytes, book: list[_BiffRecord]) -> bytes:
+    formats = (record.body for record in book if record.kind == _FORMAT)
+    eastern = eastern_formats({_number(body, 0): _characters(body[4:]) for body in formats})
+    mended = bytearray(stream)
+    for record in book:
+        if record.kind == _CELL_STYLE and _number(record.body, 2) in eastern:
+            struct.pack_into("<H", mended, record.body_start + 2, PLAIN_FORMAT)
+    return bytes(mended)
+
+
+def _shape_texts(records: Iterator[_BiffRecord]) -> list[str]:
+    """Read each shape's text, which follows it in as many records as its length needs."""
+    texts: list[str] = []
+    is_shape, length = False, 0
+    for kind, body, _ in records:
+        if kind == _OBJECT:
+            is_shape, length = _number(body, 4) in _SHAPES, 0
+        elif kind == _OBJECT_TEXT and is_shape:
+            length = _number(body, 10)
+            texts.append("")
+        elif kind == _CONTINUE and length > 0:
+            texts[-1] += _characters(body)
+            is_wide = body.startswith(b"\1")
+            length -= (len(body) - 1) // (2 if is_wide else 1)
+    return texts
+
+
+def _number(body: bytes, at: int) -> int:
+    return int.from_bytes(body[at : at + 2], "little")
+
+
+def _characters(stored: bytes) -> str:
+    """Decode a string whose first byte says whether each character takes two bytes."""
+    return stored[1:].decode("utf-16-le" if stored.startswith(b"\1") else "latin-1", "replace")

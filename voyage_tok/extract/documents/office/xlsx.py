@@ -1,0 +1,100 @@
+"""The pass for .xlsx and .xlsb: gather the text boxes, and make Eastern dates plain ones."""
+
+import re
+from collections.abc import Iterator
+from html import unescape
+from xml.etree import ElementTree
+
+from ..document import damaged
+from .dates import PLAIN_FORMAT, eastern_formats
+from .package import Package
+from .prepared import Prepared
+
+_HIDDEN_CELLS_NOTE = "has hidden or filtered sheets, rows or columns, which are not counted."
+_HIDDEN = re.compile(rb'<(?:row|col|sheet) [^>]*(?:hidden="(?:1|true)"|state="(?:veryH|h)idden")')
+_HIDDEN_SHEET = re.compile(r'<sheet (?=[^>]*state="(?:veryH|h)idden")[^>]*\w:id="([^"]*)"')
+_FORMAT = re.compile(rb'numFmt (?=[^>]*numFmtId="(\d+)")[^>]*formatCode="([^"]*)"')
+_FORMAT_IN_USE = re.compile(rb'xf [^>]*?numFmtId="(\d+)"')
+# In .xlsb, a record starts with its kind and its size. These are the same two, as records.
+_BINARY_FORMAT = re.compile(rb"\x2c[\x80-\xff]?[\0-\x7f](.[\0\1])([^\0])\0\0\0", re.S)
+_BINARY_FORMAT_IN_USE = re.compile(rb"\x2f\x10..(..).{12}", re.S)
+_DRAWING = re.compile(r"xl/(?:drawings/drawing|diagrams/data)\w*\.xml")
+_HAS_TEXT = re.compile(rb"<(?:\w+:)?t[ >]")
+
+
+def prepare(package: Package) -> Prepared:
+    """Mend a workbook's styles, and read its drawings."""
+    parts = package.text_parts.values()
+    # The plain search spares most sheets the slower pattern.
+    hides_cells = any(b"idden" in part and _HIDDEN.search(part) for part in parts)
+    _mend_dates(package)
+    _mend_binary_dates(package)
+    drawings = [each for sheet in _shown_sheets(package) for each in _drawings(package, sheet)]
+    text_boxes = [text for name in drawings for text in _texts(package.read(name))]
+    return Prepared(package.packed(), [_HIDDEN_CELLS_NOTE] if hides_cells else [], text_boxes)
+
+
+def _mend_dates(package: Package) -> None:
+    styles = package.read("xl/styles.xml")
+    defined = _FORMAT.findall(styles)
+    eastern = eastern_formats({int(id_): unescape(code.decode()) for id_, code in defined})
+    for number in eastern.intersection(map(int, _FORMAT_IN_USE.findall(styles))):
+        in_use = rb'(xf [^>]*?numFmtId=)"%d"' % number
+        styles = re.sub(in_use, rb'\1"%d"' % PLAIN_FORMAT, styles)
+        package.replace("xl/styles.xml", styles)
+
+
+def _mend_binary_dates(package: Package) -> None:
+    styles = package.read("xl/styles.bin")
+    codes = {}
+    for found in _BINARY_FORMAT.finditer(styles):
+        code = styles[found.end() : found.end() + 2 * found[2][0]]
+        codes[int.from_bytes(found[1], "little")] = code.decode("utf-16-le", "replace")
+    eastern = eastern_formats(codes)
+    mended = bytearray(styles)
+    for found in _BINARY_FORMAT_IN_USE.finditer(styles):
+        if int.from_bytes(found[1], "little") in eastern:
+            mended[found.start(1) : found.end(1)] = PLAIN_FORMAT.to_bytes(2, "little")
+    if mended != styles:
+        package.replace("xl/styles.bin", bytes(mended))
+
+
+def _shown_sheets(package: Package) -> list[str]:
+    workbook = package.text_parts.get("xl/workbook.xml", b"").decode(errors="replace")
+    hidden = _HIDDEN_SHEET.findall(workbook)
+    links = package.links("xl/workbook.xml") or package.links("xl/workbook.bin")
+    # The list of links is in no order, but sheet2 comes before sheet10.
+    shown = [name for key, name in links.items() if "sheets/" in name and key not in hidden]
+    return sorted(shown, key=lambda name: (len(name), name))
+
+
+def _drawings(package: Package, sheet: str) -> Iterator[str]:
+    """Give the part with a sheet's shapes, and then those with its SmartArt."""
+    for drawing in filter(_DRAWING.fullmatch, package.links(sheet).values()):
+        yield drawing
+        yield from filter(_DRAWING.fullmatch, package.links(drawing).values())
+
+
+def _texts(drawing: bytes) -> Iterator[str]:
+    """Give the text of each shape."""
+    if not _HAS_TEXT.search(drawing):
+        return
+    try:
+        root = ElementTree.fromstring(drawing)
+    except ElementTree.ParseError as error:
+        raise damaged(f"a drawing: {error}") from None
+    # A fallback repeats a shape for older programs, or tells them that they can't show it.
+    for fallback in root.findall(".//{*}Fallback"):
+        fallback.clear()
+    for shape in root.iterfind(".//{*}p/.."):
+        yield "\n".join(map(_paragraph_text, shape.iterfind("{*}p")))
+
+
+def _paragraph_text(paragraph: ElementTree.Element) -> str:
+    pieces = []
+    for element in paragraph.iter():
+        if element.tag.endswith("}t"):
+            pieces.append(element.text or "")
+        elif element.tag.endswith("}br"):
+            pieces.append("\n")
+    return "".join(pieces)
