@@ -126,6 +126,7 @@ TEXTS = [
         "Fwd\n\nSee:\n\nTea\n\nHot.\n\nBye.",
     ),
     ("letter", LETTER, "Tea\n\nHot."),
+    ("letter.yaml", LETTER, LETTER),
     ("Inbox", mailbox([LETTER.encode()]), "Tea\n\nHot."),
     ("0001-tea", PATCH, PATCH),
     ("index", "<!DOCTYPE html><p>One.", "One."),
@@ -373,7 +374,7 @@ def test_text_far_larger_than_its_file_is_refused(vo, saved):
 def test_without_the_library_office_files_fail_clearly(monkeypatch):
     monkeypatch.setitem(sys.modules, "anydoc", None)
     with pytest.raises(InvalidRequestError, match="needs firecrawl-anydoc"):
-        office._parse(WORD)
+        office._parse(WORD, "utf-8")
 
 
 def test_damage_anywhere_is_accounted_for(vo, tmp_path):

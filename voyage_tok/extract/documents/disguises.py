@@ -33,9 +33,9 @@ _WEB_ARCHIVE = re.compile(r"(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?mime-version:", re.IG
 
 def document_format(head: bytes, extension: str) -> str | None:
     """Name the format of a file that has no extension, if it is "mbox", "mail" or "html"."""
-    if extension in (".patch", ".diff"):
+    if extension:
         return None
-    if not extension and _PAGE_START.match(head):
+    if _PAGE_START.match(head):
         return "html"
     start = _MAIL_START.match(head, 0, _HEAD_BYTES)
     if not start:

@@ -49,17 +49,20 @@ class Extraction(NamedTuple):
 
     Attributes:
         notes: What was passed over on purpose. Each continues a sentence after the file's path.
+        page_starts: For a PDF, where each of its pages starts in the text.
     """
 
     text: str
     notes: Sequence[str] = ()
     gaps: Sequence[Gap] = ()
+    page_starts: Sequence[int] = ()
 
 
 def contents_of(extraction: Extraction, source: Source) -> list[Content]:
     """Turn an extraction into what a reader gives: its text, then a refused input for each gap."""
     source.notes.extend(extraction.notes)
-    contents: list[Content] = [Texts([extraction.text] if extraction.text.strip() else [])]
+    texts = [extraction.text] if extraction.text.strip() else []
+    contents: list[Content] = [Texts(texts, page_starts=extraction.page_starts if texts else ())]
     for gap in extraction.gaps:
         pages = [gap.page] if gap.page else []
         contents.append(Texts([""], pages, refusals=[Refusal(0, gap.rule, gap.cause)]))

@@ -45,6 +45,12 @@ _MARKS: dict[str | None, tuple[bytes, bytes]] = {
 _UNSEEN_TAGS = frozenset(
     "script style template iframe noembed noframes datalist rp noscript annotation svg".split()
 )
+# XHTML may write <script/>. To an HTML parser that stays open, and swallows the rest of the page.
+_SELF_CLOSED = re.compile(
+    r"<(?=[sStTiInN])(script|style|title|textarea|template|iframe|noscript)(\s[^<>]*|)/>"
+    r"(?!(?:[^<]++|<(?!/?\1))*+</)",
+    re.I,
+)
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _VERBATIM_STYLE = re.compile(r"white-space\s*:\s*pre", re.I)
 # A longer <noscript> is not a plea for JavaScript, but the page itself.
@@ -79,8 +85,9 @@ def parse(data: bytes, charset: str | None, encoding: str) -> Extraction:
     """Extract a page's text in this process. A `charset` from outside wins over the page's own."""
     from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
+    markup = decoded(data, charset or _declared_charset(data), encoding)
     try:
-        page = LexborHTMLParser(decoded(data, charset or _declared_charset(data), encoding))
+        page = LexborHTMLParser(_SELF_CLOSED.sub(r"<\1\2></\1>", markup))
     except SelectolaxError as error:  # Any text is HTML, so only memory can fail.
         raise MemoryError from error
     assert page.root

@@ -5,7 +5,12 @@ A web archive (.mht) is a message too.
 
 import re
 from email import message_from_bytes
-from email.errors import HeaderParseError
+from email.errors import (
+    CloseBoundaryNotFoundDefect,
+    HeaderParseError,
+    InvalidBase64LengthDefect,
+    InvalidBase64PaddingDefect,
+)
 from email.header import decode_header
 from email.message import Message
 from email.policy import Compat32
@@ -14,7 +19,7 @@ from ...error import InvalidRequestError
 from ..isolation import isolated
 from ..source import Content, Source
 from . import html
-from .document import Extraction, contents_of, decoded, whole, without_data_uris
+from .document import Extraction, Gap, contents_of, decoded, whole, without_data_uris
 
 _ATTACHMENTS_NOTE = "has attachments, which are not counted. To count them, save them as files."
 _USUAL_HEADERS = "from to subject date received message-id mime-version content-type".split()
@@ -23,6 +28,7 @@ _ENCRYPTED_TYPES = "multipart/encrypted", "application/pkcs7-mime", "application
 # A plain part may only say "View this message in a browser".
 _STUB_CHARS = 500
 _STUB_RATIO = 3
+_CUT_OFF = "is cut off, so its end is not counted. Get a whole copy."
 _FOLD = re.compile(r"\r?\n(?=[ \t])")
 
 
@@ -65,7 +71,8 @@ def parse(data: bytes, encoding: str) -> Extraction:
     except RecursionError:
         raise InvalidRequestError("has parts nested hundreds deep. Save it again.") from None
     notes = [_ATTACHMENTS_NOTE] if walk.attachments else []
-    return Extraction("\n\n".join(filter(None, texts)), notes)
+    gaps = [Gap(_CUT_OFF)] if walk.is_cut_off else []
+    return Extraction("\n\n".join(filter(None, texts)), notes, gaps)
 
 
 class _MessageWalk:
@@ -74,12 +81,13 @@ class _MessageWalk:
     def __init__(self, encoding: str) -> None:
         self._encoding = encoding
         self.attachments: list[Message] = []
+        self.is_cut_off = False
 
     def message(self, message: Message) -> list[str]:
         """Give the subject of a message, and then the texts of its body."""
         subject = _subject(message, self._encoding)
         body = self._part(message)
-        # Some programs give the body a file name, so that it looks like an attachment.
+        # A body looks like an attachment if it has a file name, or is a rare kind of text.
         if not any(body) and (named := next(filter(_is_inline_text, self.attachments), None)):
             self.attachments.remove(named)
             body = [self._text(named)]
@@ -109,6 +117,7 @@ class _MessageWalk:
             raise InvalidRequestError(
                 "is damaged: the parts that it announces are missing. Save it again."
             )
+        self.is_cut_off |= _has_defect(part, CloseBoundaryNotFoundDefect)
         subtype = part.get_content_subtype()
         if subtype == "alternative":
             return self._best_form(inner)
@@ -134,10 +143,45 @@ class _MessageWalk:
     def _text(self, part: Message) -> str:
         data, charset = part.get_payload(decode=True), part.get_content_charset()
         assert isinstance(data, bytes)
-        if part.get_content_subtype() == "html":
-            return html.parse(data, charset, self._encoding).text
-        text = without_data_uris(decoded(data, charset, self._encoding))
-        return text.replace("\r\n", "\n").strip()
+        # The parser gives base64 that it can't decode as it stands.
+        if _has_defect(part, InvalidBase64LengthDefect):
+            self.is_cut_off = True
+            return ""
+        self.is_cut_off |= _has_defect(part, InvalidBase64PaddingDefect)
+        try:
+            if part.get_content_subtype() == "html":
+                return html.parse(data, charset, self._encoding).text
+            text = decoded(data, charset, self._encoding)
+        except InvalidRequestError:
+            # A cut in the middle of a character is no fault of the encoding.
+            if self.is_cut_off:
+                return ""
+            raise
+        text = without_data_uris(text).replace("\r\n", "\n")
+        if str(part.get_param("delsp")).lower() == "yes":
+            text = _unflowed(text)
+        return text.strip()
+
+
+def _unflowed(text: str) -> str:
+    """Join the lines that the sender broke with an added space, which may be in mid-word."""
+    pieces: list[str] = []
+    open_quotes = None
+    for line in text.split("\n"):
+        rest = line.lstrip(">")
+        quotes = len(line) - len(rest)
+        if quotes == open_quotes:
+            pieces[-1] = pieces[-1].removesuffix(" \n")
+            line = rest.removeprefix(" ")
+        pieces.append(f"{line}\n")
+        # "-- " starts a signature.
+        is_broken = line.endswith(" ") and rest.removeprefix(" ") not in ("", "-- ")
+        open_quotes = quotes if is_broken else None
+    return "".join(pieces)
+
+
+def _has_defect(part: Message, kind: type[Exception]) -> bool:
+    return any(isinstance(defect, kind) for defect in part.defects)
 
 
 def _inner_parts(part: Message) -> list[Message]:
@@ -147,7 +191,9 @@ def _inner_parts(part: Message) -> list[Message]:
 
 
 def _is_inline_text(part: Message) -> bool:
-    return part.get_content_type() in _TEXT_TYPES and part.get_content_disposition() == "inline"
+    if part.get_filename() or part.get_content_disposition() == "attachment":
+        return part.get_content_type() in _TEXT_TYPES and part.get_content_disposition() == "inline"
+    return part.get_content_maintype() == "text"
 
 
 def _length(texts: list[str]) -> int:

@@ -7,6 +7,7 @@ import io
 import posixpath
 import re
 import zipfile
+import zlib
 from html import unescape
 from urllib.parse import unquote
 
@@ -14,6 +15,8 @@ from ....error import InvalidRequestError
 from ..document import ENCRYPTED
 
 SIGNATURE = b"PK\3\4"
+# A damaged directory can name a place before the file's start, or a method that doesn't exist.
+ZIP_ERRORS = zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError
 # The XML of real documents packs up to about 25 to 1.
 _MAX_RATIO = 200
 _ALWAYS_ALLOWED_BYTES = 32_000_000
@@ -37,7 +40,7 @@ _ROOT = re.compile(rb"<([\w:]+)([^>]*)>")
 
 
 class Package:
-    """An open zip whose parts can be replaced. It raises `zipfile.BadZipFile` if it is damaged.
+    """An open zip whose parts can be replaced. If damaged, it raises one of `ZIP_ERRORS`.
 
     Attributes:
         text_parts: The parts that hold the text, by name. `replace` keeps them current.

@@ -1,8 +1,6 @@
 """Tell which format a file is in, by its content, and run that format's pass."""
 
 import struct
-import zipfile
-import zlib
 
 from ....error import InvalidRequestError
 from ..document import ENCRYPTED, damaged
@@ -24,7 +22,7 @@ def prepare(data: bytes, kind: str | None) -> Prepared:
     if data.startswith(package.SIGNATURE):
         try:
             return _prepare_zip(package.Package(data))
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        except package.ZIP_ERRORS as error:
             raise damaged(error) if kind else InvalidRequestError(_NOT_A_DOCUMENT) from None
     if data.startswith(_COMPOUND_FILE):
         try:
@@ -64,7 +62,7 @@ def _prepare_compound_file(data: bytes, kind: str | None) -> Prepared:
         if main[1:2] in (b"\xa5", b"\xa6"):
             raise too_old("Word 95 or earlier", ".docx")
     if "Workbook" in file:
-        return xls.prepare(data, file)
+        return xls.prepare(data, file.read("Workbook"))
     # PowerPoint 97 could save its own format inside that of PowerPoint 95.
     if "PP97_DUALSTORAGE" in file:
         names = "PowerPoint Document", "Current User", "Pictures"

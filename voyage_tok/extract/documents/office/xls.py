@@ -27,22 +27,37 @@ class _BiffRecord(NamedTuple):
     body_start: int
 
 
-def prepare(data: bytes, file: compound.CompoundFile) -> Prepared:
-    """Mend a workbook's cell styles, and read its shapes."""
-    stream = file.read("Workbook")
-    book = list(_records(stream, 0)) if stream.startswith(_EXCEL_97) else []
-    if any(record.kind == _PASSWORD for record in book):
-        return Prepared(data)
-    if (mended := _with_plain_dates(stream, book)) != stream:
-        data = compound.packed({"Workbook": mended})
+def prepare(data: bytes, stream: bytes) -> Prepared:
+    """Mend the cell styles of a workbook, whose records are `stream`, and read its shapes."""
     text_boxes: list[str] = []
     # Walking every cell's record is slow, and few workbooks need it.
     if _ANY_OBJECT_TEXT in stream:
-        for sheet in (record for record in book if record.kind == _SHEET):
+        for sheet in (record for record in _book_records(stream) if record.kind == _SHEET):
             start, visibility = struct.unpack_from("<IB", sheet.body)
             if not visibility & 3:
                 text_boxes += _shape_texts(_records(stream, start))
-    return Prepared(data, text_boxes=text_boxes)
+    return Prepared(with_plain_dates(data, stream), text_boxes=text_boxes)
+
+
+def with_plain_dates(data: bytes, stream: bytes) -> bytes:
+    """Give a workbook whose cell styles have no Eastern date format."""
+    book = _book_records(stream)
+    formats = (record.body for record in book if record.kind == _FORMAT)
+    eastern = eastern_formats({_number(body, 0): _characters(body[4:]) for body in formats})
+    styles = (record for record in book if record.kind == _CELL_STYLE)
+    to_mend = [style for style in styles if _number(style.body, 2) in eastern]
+    if not to_mend:
+        return data
+    mended = bytearray(stream)
+    for style in to_mend:
+        struct.pack_into("<H", mended, style.body_start + 2, PLAIN_FORMAT)
+    return compound.packed({"Workbook": bytes(mended)})
+
+
+def _book_records(stream: bytes) -> list[_BiffRecord]:
+    """Give the records of the whole book. One that is encrypted or from before 1997 has none."""
+    book = list(_records(stream, 0)) if stream.startswith(_EXCEL_97) else []
+    return [] if any(record.kind == _PASSWORD for record in book) else book
 
 
 def _records(stream: bytes, at: int) -> Iterator[_BiffRecord]:
@@ -55,16 +70,6 @@ def _records(stream: bytes, at: int) -> Iterator[_BiffRecord]:
         depth += (kind == _BEGIN) - (kind == _END)
         if depth <= 0:
             return
-
-
-def _with_plain_dates(stream: bytes, book: list[_BiffRecord]) -> bytes:
-    formats = (record.body for record in book if record.kind == _FORMAT)
-    eastern = eastern_formats({_number(body, 0): _characters(body[4:]) for body in formats})
-    mended = bytearray(stream)
-    for record in book:
-        if record.kind == _CELL_STYLE and _number(record.body, 2) in eastern:
-            struct.pack_into("<H", mended, record.body_start + 2, PLAIN_FORMAT)
-    return bytes(mended)
 
 
 def _shape_texts(records: Iterator[_BiffRecord]) -> list[str]:

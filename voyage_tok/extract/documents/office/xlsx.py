@@ -7,12 +7,14 @@ from xml.etree import ElementTree
 
 from ..document import damaged
 from .dates import PLAIN_FORMAT, eastern_formats
+from .formulas import RECALCULATE, Cells, unsaved_cells
 from .package import Package
 from .prepared import Prepared
 
 _HIDDEN_CELLS_NOTE = "has hidden or filtered sheets, rows or columns, which are not counted."
 _HIDDEN = re.compile(rb'<(?:row|col|sheet) [^>]*(?:hidden="(?:1|true)"|state="(?:veryH|h)idden")')
-_HIDDEN_SHEET = re.compile(r'<sheet (?=[^>]*state="(?:veryH|h)idden")[^>]*\w:id="([^"]*)"')
+_SHEET = re.compile(r"""<(?:\w+:)?sheet\s(?:[^<>"]|"[^"]*")*>""")
+_ATTRIBUTE = re.compile(r"""(\w+)=(["'])(.*?)\2""")
 _FORMAT = re.compile(rb'numFmt (?=[^>]*numFmtId="(\d+)")[^>]*formatCode="([^"]*)"')
 _FORMAT_IN_USE = re.compile(rb'xf [^>]*?numFmtId="(\d+)"')
 # In .xlsb, a record starts with its kind and its size. These are the same two, as records.
@@ -23,18 +25,31 @@ _HAS_TEXT = re.compile(rb"<(?:\w+:)?t[ >]")
 
 
 def prepare(package: Package) -> Prepared:
-    """Mend a workbook's styles, and read its drawings."""
-    parts = package.text_parts.values()
+    """Mend a workbook's styles, read its drawings, and note the cells that give no text."""
+    notes = []
     # The plain search spares most sheets the slower pattern.
-    hides_cells = any(b"idden" in part and _HIDDEN.search(part) for part in parts)
-    _mend_dates(package)
-    _mend_binary_dates(package)
-    drawings = [each for sheet in _shown_sheets(package) for each in _drawings(package, sheet)]
-    text_boxes = [text for name in drawings for text in _texts(package.read(name))]
-    return Prepared(package.packed(), [_HIDDEN_CELLS_NOTE] if hides_cells else [], text_boxes)
+    if any(b"idden" in part and _HIDDEN.search(part) for part in package.text_parts.values()):
+        notes.append(_HIDDEN_CELLS_NOTE)
+    if unsaved_formulas(package):
+        notes.append(f"has formulas with no saved result, not counted. {RECALCULATE}")
+    mend_dates(package)
+    sheets = _shown_sheets(package).values()
+    drawings = [drawing for sheet in sheets for drawing in _drawings(package, sheet)]
+    text_boxes = [text for drawing in drawings for text in _texts(package.read(drawing))]
+    return Prepared(package.packed(), notes, text_boxes)
 
 
-def _mend_dates(package: Package) -> None:
+def unsaved_formulas(package: Package) -> dict[str, Cells]:
+    """Find the formulas with no saved result, by the name of each shown sheet that has any."""
+    sheets = _shown_sheets(package).items()
+    found = {name: unsaved_cells(package.text_parts.get(part, b"")) for name, part in sheets}
+    return {name: cells for name, cells in found.items() if cells}
+
+
+def mend_dates(package: Package) -> None:
+    """Give the plain date format to each cell style that has an Eastern one."""
+    if "xl/styles.bin" in package:
+        _mend_binary_dates(package)
     styles = package.read("xl/styles.xml")
     defined = _FORMAT.findall(styles)
     eastern = eastern_formats({int(id_): unescape(code.decode()) for id_, code in defined})
@@ -59,13 +74,19 @@ def _mend_binary_dates(package: Package) -> None:
         package.replace("xl/styles.bin", bytes(mended))
 
 
-def _shown_sheets(package: Package) -> list[str]:
-    workbook = package.text_parts.get("xl/workbook.xml", b"").decode(errors="replace")
-    hidden = _HIDDEN_SHEET.findall(workbook)
-    links = package.links("xl/workbook.xml") or package.links("xl/workbook.bin")
-    # The list of links is in no order, but sheet2 comes before sheet10.
-    shown = [name for key, name in links.items() if "sheets/" in name and key not in hidden]
-    return sorted(shown, key=lambda name: (len(name), name))
+def _shown_sheets(package: Package) -> dict[str, str]:
+    """Give the part of each sheet that isn't hidden, by the sheet's name."""
+    if "xl/workbook.xml" not in package:
+        # Those of an .xlsb are named in its records, so here each goes by its part.
+        parts = package.links("xl/workbook.bin").values()
+        return {part: part for part in sorted(parts) if "sheets/" in part}
+    links = package.links("xl/workbook.xml")
+    sheets = {}
+    for tag in _SHEET.findall(package.text_parts["xl/workbook.xml"].decode(errors="replace")):
+        sheet = {name: unescape(value) for name, _, value in _ATTRIBUTE.findall(tag)}
+        if sheet.get("state", "visible") == "visible" and sheet.get("id") in links:
+            sheets[sheet.get("name", "")] = links[sheet["id"]]
+    return sheets
 
 
 def _drawings(package: Package, sheet: str) -> Iterator[str]:

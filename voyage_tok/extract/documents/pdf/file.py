@@ -8,10 +8,13 @@ from pypdfium2 import PdfDocument, PdfiumError, raw
 from ....error import InvalidRequestError
 from ..document import ENCRYPTED, Extraction, Gap, check_growth
 from .pages import PageText, read_page
+from .streams import damaged_pages
 
 # A cover or a few figures are usual. Beyond that, the price is not this document's.
 _USUAL_PICTURE_PAGES = 3
 _OCR = "Run OCR on it, or price its pages as images with a multimodal model."
+_DAMAGED = "has damaged content, whose text is lost. Get a sound copy."
+_UNMAPPED = f"has text in a font with no Unicode map, which reads as noise. {_OCR}"
 
 
 def page_sizes(stored: str | bytes) -> list[tuple[float, float]]:
@@ -24,12 +27,26 @@ def parse(stored: str | bytes, size: int) -> Extraction:
     """Extract a PDF's text in this process."""
     with _opened(stored) as document:
         pages = list(_pages(document, size))
+        damaged = damaged_pages(document, stored, size, [page.is_blank for page in pages])
         has_attachments = document.count_attachments() > 0
-    return Extraction(
-        "\n".join(page.text for page in pages if page.text.strip()),
-        ["has attached files, which are not counted."] if has_attachments else [],
-        _scanned_gaps(pages),
-    )
+    text, page_starts = _joined([page.text for page in pages])
+    gaps = [Gap(_DAMAGED, page=number) for number in damaged]
+    gaps += [Gap(_UNMAPPED, page=n) for n, page in enumerate(pages, 1) if page.is_unmapped]
+    if gaps and not text:
+        raise InvalidRequestError(gaps[0].cause)
+    notes = ["has attached files, which are not counted."] if has_attachments else []
+    return Extraction(text, notes, gaps + _scanned_gaps(pages), page_starts)
+
+
+def _joined(pages: list[str]) -> tuple[str, list[int]]:
+    """Join the pages that have text, and give where each page starts, or would."""
+    starts, length = [], 0
+    for page in pages:
+        starts.append(length)
+        if page.strip():
+            length += len(page) + 1
+    text = "\n".join(page for page in pages if page.strip())
+    return text, [min(start, len(text)) for start in starts]
 
 
 def _pages(document: PdfDocument, size: int) -> Iterator[PageText]:

@@ -34,11 +34,24 @@ def _field_value(form: Any, field: Any) -> str:
     if kind < 0:
         is_text_field = _entry(field, b"FT") == "Tx"
         return _entry(field, b"V") if is_text_field else ""
+    if kind in (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX) and (
+        labels := _chosen_labels(form, field)
+    ):
+        return "\n".join(labels)
     if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
         is_shown = raw.FPDFAnnot_IsChecked(form, field)
     else:
         is_shown = not raw.FPDFAnnot_GetFormFieldFlags(form, field) & _PASSWORD_FLAG
     return _string(raw.FPDFAnnot_GetFormFieldValue, form, field) if is_shown else ""
+
+
+def _chosen_labels(form: Any, field: Any) -> list[str]:
+    """Give what a list or a drop-down shows. Its value is often only a code, such as 17."""
+    return [
+        _string(raw.FPDFAnnot_GetOptionLabel, form, field, index)
+        for index in range(raw.FPDFAnnot_GetOptionCount(form, field))
+        if raw.FPDFAnnot_IsOptionSelected(form, field, index)
+    ]
 
 
 def _entry(annotation: Any, key: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Get the text of one page of a PDF, and tell whether the page is a scan."""
+"""Get the text of one page of a PDF, and tell whether it is a scan or its font can't be read."""
 
 import ctypes
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pypdfium2 import PdfImage, PdfPage, PdfTextPage, raw
 
 from .forms import filled_in
+from .noise import Noise, noise_in
 
 # A scan is a picture over most of a page, with at most a stamp: a case number, a scanner's name.
 _SCAN_SHARE = 0.6
@@ -23,15 +24,22 @@ class PageText(NamedTuple):
 
     text: str
     is_scanned: bool
+    # Whether some of it is in a font that doesn't say which characters its shapes are.
+    is_unmapped: bool
+    is_blank: bool
 
 
 def read_page(page: PdfPage) -> PageText:
-    """Give a page's printed text, followed by what was filled in on it."""
+    """Give a page's printed text, unless most of it is noise, and then what was filled in."""
     with closing(_text_layer(page)) as layer:
-        text = "\n".join([layer.get_text_bounded(), *filled_in(page)])
+        printed = layer.get_text_bounded()
+        noise = noise_in(layer, printed)
+        text = "\n".join(["" if noise is Noise.MOST else printed, *filled_in(page)])
         # PDFium joins the lines around a hyphen, and puts U+0002 in its place.
         text = text.replace("\r\n", "\n").replace("\x02", "-\n")
-        return PageText(text, _is_scanned(page, layer, text.strip()))
+        is_unmapped = noise is not Noise.NONE
+        is_scanned = not is_unmapped and _is_scanned(page, layer, text.strip())
+    return PageText(text, is_scanned, is_unmapped, is_blank=not raw.FPDFPage_CountObjects(page))
 
 
 def _text_layer(page: PdfPage) -> PdfTextPage:

@@ -1,0 +1,43 @@
+"""Make a workbook ready to be read as tables, by another library than that of documents."""
+
+import re
+import struct
+from contextlib import suppress
+from typing import NamedTuple
+
+from . import package, xlsx
+from .formulas import Cells
+
+_RANGE_FROM_ROW_0 = re.compile(rb'<(?:\w+:)?dimension ref="(?:[^"]*:)?[A-Z]*0[:"][^<>]*/>')
+_HEAD_BYTES = 4_096
+
+
+class MendedWorkbook(NamedTuple):
+    """A workbook's bytes, and by each sheet's name its formulas that have no saved result."""
+
+    data: bytes
+    unsaved: dict[str, Cells]
+
+
+def mended(data: bytes) -> MendedWorkbook:
+    """Make Eastern dates plain ones, and drop impossible ranges. Call it in the subprocess.
+
+    Any other file, or a damaged one, comes back as it is, for its reader to judge.
+    """
+    with suppress(*package.ZIP_ERRORS, struct.error):
+        if data.startswith(package.SIGNATURE):
+            return _mended_zip(package.Package(data))
+        if data.startswith(b"\xd0\xcf\x11\xe0"):
+            from . import compound, xls
+
+            stream = compound.CompoundFile(data).read("Workbook")
+            return MendedWorkbook(xls.with_plain_dates(data, stream), {})
+    return MendedWorkbook(data, {})
+
+
+def _mended_zip(opened: package.Package) -> MendedWorkbook:
+    xlsx.mend_dates(opened)
+    for name, part in list(opened.text_parts.items()):
+        if found := _RANGE_FROM_ROW_0.search(part, 0, _HEAD_BYTES):
+            opened.replace(name, part[: found.start()] + part[found.end() :])
+    return MendedWorkbook(opened.packed(), xlsx.unsaved_formulas(opened))
