@@ -7,7 +7,7 @@ import io
 import struct
 from collections.abc import Mapping
 
-import olefile
+import olefile  # type: ignore[import-untyped, unused-ignore]
 
 from ..document import damaged
 
