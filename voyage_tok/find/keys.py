@@ -1,6 +1,7 @@
 """Tell whether bytes hold a private key, or a text holds a token for a well-known service."""
 
 import re
+from functools import cache
 
 # From a private key's marker to the second line of its body, past any headers.
 KEY_BYTES = 1_000
@@ -23,33 +24,26 @@ _BODY = rb"""(?x) %(gap)s (?! [xX]{20} | [+/=] )
     ( %(base64)s{100} | %(base64)s{40,}+ %(gap)s ( %(base64)s{16} | -END\  | Private-MAC ) )
 """ % {b"gap": _GAP, b"base64": rb"[A-Za-z0-9+/=]"}
 
-# Each service's prefix, and the random part that follows it.
+# The prefixes of API tokens, and the random part that follows each.
 _TOKEN_FORMS = {
-    "Voyage and MongoDB Atlas": (r"(?:pa|al)-", r"[\w-]{43}"),
-    "OpenAI and Anthropic": (r"sk-(?:proj|svcacct|admin|ant-[a-z]+\d\d)-", r"[\w-]{40,200}"),
-    "OpenAI, before projects": (r"sk-", r"[^\W_]{48}"),
-    # The id in a signed URL is meant to be seen.
-    "AWS": (r"(?<!Credential=)(?<!AccessKeyId=)A[KS]IA", r"[A-Z2-7]{16}"),
-    "Google": (r"AIza", r"[\w-]{35}"),
-    "GitHub and npm": (r"(?:gh[pousr]|npm)_", r"[^\W_]{36}"),
-    "GitHub, fine-grained": (r"github_pat_", r"\w{82}"),
-    "GitLab": (r"glpat-", r"[\w-]{20,200}"),
-    "Hugging Face": (r"hf_", r"[^\W_]{34}"),
-    "Groq": (r"gsk_", r"[^\W_]{52}"),
-    "PyPI": (r"pypi-AgE", r"[\w-]{50,400}"),
-    "Slack": (r"xox[abpr]-\d{8,}-", r"[\w-]{24,200}"),
-    "Stripe": (r"[rs]k_live_", r"[^\W_]{24,200}"),
+    "pa- al-": r"[\w-]{43}",  # Voyage, and MongoDB Atlas for Voyage's models
+    "sk-proj- sk-svcacct- sk-admin- sk-ant-": r"[\w-]{40,200}",  # OpenAI, Anthropic
+    "sk-": r"[^\W_]{48}",  # OpenAI, before it had projects
+    "AKIA ASIA": r"[A-Z2-7]{16}",  # AWS
+    "AIza": r"[\w-]{35}",  # Google
+    "ghp_ gho_ ghu_ ghs_ ghr_ npm_": r"[^\W_]{36}",  # GitHub, npm
+    "github_pat_": r"\w{82}",
+    "glpat-": r"[\w-]{20,200}",  # GitLab
+    "hf_": r"[^\W_]{34}",  # Hugging Face
+    "gsk_": r"[^\W_]{52}",  # Groq
+    "pypi-AgE": r"[\w-]{50,400}",
+    "xoxa- xoxb- xoxp- xoxr-": r"\d{8}[\w-]{24,200}",  # Slack
+    "sk_live_ rk_live_": r"[^\W_]{24,200}",  # Stripe
 }
-_ANY_TOKEN = "|".join(f"{prefix}({secret})" for prefix, secret in _TOKEN_FORMS.values())
-# A token stands apart from the words around it, if only by an escaped line break.
-_TOKEN = rf"(?a)(?:(?<![\w/+-])|(?<=\\[nt]))(?:{_ANY_TOKEN})(?![\w-])"
-# Every token has one of these. Each starts with a fixed character, which re finds very quickly.
-_TOKEN_HINTS = (
-    re.compile(r"-(?<=[abiklprt]-)[\w-]{20}", re.A),
-    re.compile(r"_(?<=[efkmoprstu]_)[^\W_]{20}", re.A),
-    re.compile(r"A(?:[KS]IA|Iza)"),
-)
-_BEFORE_HINT, _AFTER_HINT = 10, 500
+_TOKEN_PREFIXES = {prefix: form for each, form in _TOKEN_FORMS.items() for prefix in each.split()}
+# What a token follows if it is only the end of a word or a path, or is the id in a signed URL,
+# which is meant to be seen. An escaped line break is no word.
+_NOT_A_TOKEN_AFTER = r"(?a)((?<!\\)[nt]|[^\Wnt]|[/+-]|Credential=|AccessKeyId=)\Z"
 # What people write in place of a real one.
 _PLACEHOLDER = r"(?i)example|your|(.)\1{4}|12345|abcde"
 
@@ -84,17 +78,39 @@ def texts_hold_private_key(texts: list[str]) -> bool:
 
 
 def token_prefix(text: str) -> str | None:
-    """The prefix of the first API token in a text, such as "ghp_". None if it has none."""
-    for hints in _TOKEN_HINTS:
-        for hint in hints.finditer(text):
-            start, end = max(hint.start() - _BEFORE_HINT, 0), hint.start() + _AFTER_HINT
-            token = re.compile(_TOKEN).search(text, start, end)
-            if token and _looks_random(secret := token[token.lastindex or 0]):
-                return token[0].removesuffix(secret)
+    """The prefix of an API token in a text, such as "ghp_". None if it has none."""
+    for search, prefixes in _token_searches():
+        for token in search.finditer(text):
+            number = token.lastindex or 0
+            prefix = prefixes[number - 1]
+            start = token.start(number) - len(prefix)
+            before = text[max(start - 20, 0) : start]
+            if _looks_random(token[number]) and not re.search(_NOT_A_TOKEN_AFTER, before):
+                return prefix
     return None
 
 
+@cache
+def _token_searches() -> list[tuple[re.Pattern[str], list[str]]]:
+    """Expressions that together find every token, each with the prefixes of its groups.
+
+    re finds one fixed character ten times as fast as a choice of words. So each expression starts
+    at a character that many prefixes have, and looks back for what comes before it.
+    """
+    searches, left = [], dict(_TOKEN_PREFIXES)
+    for anchor in "-_A":
+        prefixes = [prefix for prefix in left if anchor in prefix]
+        choices = []
+        for prefix in prefixes:
+            before, _, after = prefix.partition(anchor)
+            choices.append(f"(?<={before}{anchor}){after}({left.pop(prefix)})")
+        search = rf"{anchor}(?=[\w-]{{19}})(?:{'|'.join(choices)})(?![\w-])"
+        searches.append((re.compile(search, re.ASCII), prefixes))
+    return searches
+
+
 def _looks_random(secret: str) -> bool:
-    """Whether it is no placeholder, and no long name in words, which has few capitals."""
-    capitals = sum(map(str.isupper, secret))
-    return capitals > len(secret) // 8 and not re.search(_PLACEHOLDER, secret)
+    """Whether it is no placeholder, and no long name in words, which has few capitals or digits."""
+    capitals, digits = sum(map(str.isupper, secret)), sum(map(str.isdigit, secret))
+    is_mixed = capitals > 0 and capitals + digits >= len(secret) / 5
+    return is_mixed and not re.search(_PLACEHOLDER, secret)

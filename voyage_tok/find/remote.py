@@ -4,12 +4,15 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..error import InvalidRequestError
 from . import urls
 from .streams import HEAD_BYTES, Layer
 from .tree import CHANGED, Node, NodeKind, Stamp, VersionCheck
+
+if TYPE_CHECKING:
+    from .hubfiles import HubCommits
 
 # An object up to this size is fetched whole, in one request.
 _WHOLE_BYTES = 8 << 20
@@ -28,12 +31,12 @@ class RemoteStamp(NamedTuple):
 
     Attributes:
         key: What the listing calls the `version`, such as "ETag".
-        pinned: On the Hub, its path in the commit that was listed, where it can't change.
+        hub_url: On the Hub, where it is served from the commit that was listed.
     """
 
     key: str
     version: str
-    pinned: str = ""
+    hub_url: str = ""
 
 
 class RemoteTree:
@@ -42,13 +45,13 @@ class RemoteTree:
     def __init__(self) -> None:
         # The folders of buckets that came with the listing of a folder above them.
         self._listed: dict[str, list[Node]] = {}
-        # The commit at which each revision of a repository on the Hub is read.
-        self._commits: dict[tuple[str, str, str], str] = {}
+        self._commits: HubCommits | None = None
 
     def describe(self, url: str) -> Node:
         """What a URL is or, for a link, what it leads to."""
-        filesystem, path, is_pinned = self._reach(url)
-        return _node(urls.last_name(url), filesystem.info(path) | {"islink": False}, is_pinned)
+        filesystem, path = self._reach(url)
+        info = filesystem.info(path) | {"islink": False}
+        return _node(urls.last_name(url), info, filesystem, url)
 
     def has_objects_below(self, url: str) -> bool:
         """Whether the key of an object is also a folder, as it can be in a bucket."""
@@ -62,15 +65,19 @@ class RemoteTree:
     def children(self, place: str, deep: bool = False) -> list[Node]:
         if place in self._listed:
             return self._listed[place]
-        filesystem, path, is_pinned = self._reach(place)
+        filesystem, path = self._reach(place)
         is_bucket = urls.is_in_bucket(place)
         if not (deep and is_bucket):
             listing = filesystem.ls(path, detail=True)
             own = [info for info in listing if info["name"].rstrip("/") == path.rstrip("/")]
             # `ls` gives the keys that go on with "//" as the folder itself, and can't enter that.
             if not (is_bucket and any(info["type"] != "file" or info["size"] for info in own)):
-                return [_node(_name(info), info, is_pinned) for info in listing if info not in own]
-        self._list_all_below(place, filesystem, path, is_pinned)
+                return [
+                    _node(_name(info), info, filesystem, place)
+                    for info in listing
+                    if info not in own
+                ]
+        self._list_all_below(place, filesystem, path)
         return self._listed[place]
 
     def place_below(self, place: str, name: str) -> str:
@@ -86,7 +93,7 @@ class RemoteTree:
         with opened(place, node.size, node.stamp) as (file, _):
             return file.read(most)
 
-    def _list_all_below(self, top: str, filesystem: Any, path: str, is_pinned: bool) -> None:
+    def _list_all_below(self, top: str, filesystem: Any, path: str) -> None:
         """Sort all the keys under a prefix into folders. A request lists a thousand of them."""
         prefix = f"{path.rstrip('/')}/"
         listed: dict[str, list[Node]] = {top: []}
@@ -102,7 +109,7 @@ class RemoteTree:
                     listed[above].append(Node(folder, "folder"))
             # An empty object whose key ends in "/" only stands for its folder.
             if name:
-                listed[place].append(_node(name, info, is_pinned))
+                listed[place].append(_node(name, info, filesystem, top))
             elif info["size"]:
                 fault = InvalidRequestError("has content, but a key that ends in /. Rename it.")
                 listed[place].append(Node(name, "file", info["size"], fault=fault))
@@ -110,28 +117,19 @@ class RemoteTree:
         # The Hub's file system would copy its own record of all this for each thread.
         filesystem.dircache.clear()
 
-    def _reach(self, url: str) -> tuple[Any, str, bool]:
-        """A file system that holds nothing stale, the path in it, and whether that is pinned."""
+    def _reach(self, url: str) -> tuple[Any, str]:
+        """The file system of a URL, holding nothing stale, and the path in it."""
         filesystem, path = resolve(url)
-        if not (_is_on_hub(url) and self._commits):
+        if not _is_on_hub(url):
             filesystem.invalidate_cache()
-        if _is_on_hub(url):
-            return filesystem, self._pinned(filesystem, path), True
-        return filesystem, path, False
+            return filesystem, path
+        # Once is enough there, since what is known of a commit stays true.
+        if self._commits is None:
+            from .hubfiles import HubCommits
 
-    def _pinned(self, filesystem: Any, path: str) -> str:
-        """A path on the Hub at today's commit, so that no file needs a request to check it."""
-        from huggingface_hub import HfApi, constants
-
-        found = filesystem.resolve_path(path)
-        revision = found.repo_type, found.repo_id, found.revision
-        if revision not in self._commits:
-            repository = HfApi(filesystem.endpoint, filesystem.token).repo_info(
-                found.repo_id, repo_type=found.repo_type, revision=found.revision
-            )
-            self._commits[revision] = repository.sha or found.revision
-        prefix = constants.REPO_TYPES_URL_PREFIXES.get(found.repo_type, "")
-        return f"{prefix}{found.repo_id}@{self._commits[revision]}/{found.path_in_repo}".rstrip("/")
+            self._commits = HubCommits()
+            filesystem.invalidate_cache()
+        return filesystem, self._commits.pinned(filesystem, path)
 
 
 def resolve(url: str) -> tuple[Any, str]:
@@ -164,25 +162,35 @@ def opened(
     """Open a remote file. With `small_reads`, little is fetched ahead of what is read."""
     # An archive's file system closes when it is dropped, so it is held while the file is open.
     filesystem, path = resolve(url)
-    check = partial(_check_unchanged, filesystem, path, size, stamp)
     options = {"block_size": _SMALL_BLOCK_BYTES} if small_reads else {}
-    if pinned := stamp and RemoteStamp(*stamp).pinned:
-        # Without its size, the Hub's file system would list its folder again.
-        path, options["size"] = pinned, size
+    if hub_url := stamp and RemoteStamp(*stamp).hub_url:
+        from .hubfiles import HubFile
+
+        with HubFile(filesystem, hub_url, size=size, **options) as file:
+            yield Layer(file).buffered(), _cannot_change
     elif stamp and urls.is_in_bucket(url) and size <= options.get("block_size", _WHOLE_BYTES):
         data = _fetch_whole(filesystem, path, size, stamp)
-        yield io.BufferedReader(io.BytesIO(data), HEAD_BYTES), lambda: None
-        return
-    with filesystem.open(path, "rb", **options) as file:
-        yield Layer(file).buffered(), check
+        yield io.BufferedReader(io.BytesIO(data), HEAD_BYTES), _cannot_change
+    else:
+        with filesystem.open(path, "rb", **options) as file:
+            yield Layer(file).buffered(), partial(_check_unchanged, filesystem, path, size, stamp)
+
+
+def _cannot_change() -> None:
+    """The `VersionCheck` of a file in a commit, or of bytes that are fetched and checked."""
 
 
 def _fetch_whole(filesystem: Any, path: str, size: int, stamp: Stamp) -> bytes:
     """Fetch a small object, and make sure that it is the version that was listed."""
     import hashlib
 
-    # The byte past its end shows whether it has grown.
-    data: bytes = filesystem.cat_file(path, start=0, end=size + 1) if size else b""
+    try:
+        # The byte past its end shows whether it has grown.
+        data: bytes = filesystem.cat_file(path, start=0, end=size + 1) if size else b""
+    except OSError:
+        # One that was emptied has no such range.
+        _check_unchanged(filesystem, path, size, stamp)
+        raise
     if len(data) != size:
         raise CHANGED.error()
     # Most of S3's ETags are the content's MD5, which spares a second request.
@@ -194,9 +202,7 @@ def _fetch_whole(filesystem: Any, path: str, size: int, stamp: Stamp) -> bytes:
 def _check_unchanged(filesystem: Any, path: str, size: int, stamp: Stamp) -> None:
     if not stamp:
         return
-    key, version, pinned = stamp
-    if pinned:
-        return
+    key, version, _ = stamp
     filesystem.invalidate_cache(path)
     info = filesystem.info(path)
     was_resized = size and info.get("size") not in (None, size)
@@ -213,11 +219,16 @@ def _name(info: Info) -> str:
     return str(info["name"]).rstrip("/").rpartition("/")[2]
 
 
-def _node(name: str, info: Info, is_pinned: bool) -> Node:
+def _node(name: str, info: Info, filesystem: Any, url: str) -> Node:
+    """Make a node of what a file system said when it was asked about `url`."""
     kind = "link" if info.get("islink") else _KINDS.get(info["type"], "special")
     key = next((key for key in _CONTENT_VERSIONS + _TIMES if info.get(key)), "")
     size = info.get("size") or 0
-    stamp = RemoteStamp(key, _version(info.get(key)), info["name"] if is_pinned else "")
+    stamp = RemoteStamp(key, _version(info.get(key)))
+    if kind == "file" and _is_on_hub(url):
+        from .hubfiles import download_url
+
+        stamp = stamp._replace(hub_url=download_url(filesystem, info["name"]))
     return Node(name, kind, size, stamp if key or size else ())
 
 
