@@ -128,7 +128,7 @@ def test_exit_statuses(arguments, status, message):
 
 def test_hostile_names_and_cells_stay_text(tmp_path):
     header = ",".join(name.removesuffix(".txt") for name in HOSTILE)
-    files = dict.fromkeys(HOSTILE, "a") | {"@table.csv": f"{header}\na,b,c,d\n"}
+    files = dict.fromkeys(HOSTILE, "a") | {"@table.csv": f'{header}\na,"b,c,d\n'}
     write_files(tmp_path / "in", files)
 
     shown = on_terminal("estimate", tmp_path / "in", "--html", tmp_path / "a.html")

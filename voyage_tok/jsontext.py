@@ -4,19 +4,18 @@ import functools
 import json
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
 Unparsed = msgspec.Raw
-# Paths through nested objects, and whether each may lead to anything but null or "".
-Shape = tuple[tuple[tuple[str, ...], bool], ...]
 
 dumps = msgspec.json.encode
 loads_strictly = msgspec.json.Decoder().decode
 loads_lines = msgspec.json.Decoder().decode_lines
 _members = msgspec.json.Decoder(dict[str, Unparsed]).decode
+_members_of_lines = msgspec.json.Decoder(dict[str, Unparsed]).decode_lines
 
 
 def loads(data: str | bytes) -> Any:
@@ -41,45 +40,31 @@ def convert(value: object, kind: type[T]) -> T:
     return msgspec.convert(value, kind)
 
 
-@functools.lru_cache(maxsize=32)
-def picker(names: tuple[str, ...], shape: Shape | None) -> Callable[[str], list[list[Any]] | None]:
-    """A function from JSON Lines to a column for each of `names`, which skips all other values.
-
-    It gives None unless every line is an object that has the names and keeps within any `shape`.
-    """
-    distinct = list(dict.fromkeys(names))
-    getters = [attrgetter(f"f{distinct.index(name)}") for name in names]
+def keys_in_lines(lines: str) -> set[str] | None:
+    """Collect the keys of JSON Lines without parsing the values. None unless all are objects."""
     try:
-        decode = msgspec.json.Decoder(_record(distinct, shape)).decode_lines
-    except ValueError:
-        # msgspec takes no name that JSON must escape.
-        return lambda _: None
-
-    def pick(lines: str) -> list[list[Any]] | None:
-        try:
-            records = decode(lines)
-        except (RecursionError, ValueError):
-            return None
-        return [list(map(getter, records)) for getter in getters]
-
-    return pick
+        return set().union(*_members_of_lines(lines))
+    except (RecursionError, ValueError):
+        return None
 
 
-def _record(required: list[str], shape: Shape | None) -> Any:
-    leaves: dict[str, Any] = {}
-    below: dict[str, list[tuple[tuple[str, ...], bool]]] = {}
-    for (name, *rest), is_filled in shape or ():
-        if rest:
-            below.setdefault(name, []).append((tuple(rest), is_filled))
-        else:
-            leaves[name] = Unparsed if is_filled else Literal[""] | None
-    for name, paths in below.items():
-        inner = _record([], tuple(paths))
-        leaves[name] = inner | list[inner] | None  # type: ignore[valid-type]
-    optional = [name for name in leaves if name not in required]
-    kinds = [(Any,)] * len(required) + [(leaves[name], None) for name in optional]
-    fields: list[Any] = [(f"f{place}", *kind) for place, kind in enumerate(kinds)]
-    rename = {f"f{place}": name for place, name in enumerate(required + optional)}
-    return msgspec.defstruct(
-        "Record", fields, rename=rename, forbid_unknown_fields=shape is not None, gc=False
-    )
+def pick_from_lines(lines: str, keys: tuple[str, ...]) -> list[list[Any]] | None:
+    """Give a column for each key of JSON Lines, and skip all other values.
+
+    None unless every line is an object that has the keys.
+    """
+    distinct = tuple(dict.fromkeys(keys))
+    try:
+        records = _line_decoder(distinct)(lines)
+    except (RecursionError, ValueError):
+        # Among the causes is a key that JSON must escape, which msgspec doesn't take.
+        return None
+    return [list(map(attrgetter(f"f{distinct.index(key)}"), records)) for key in keys]
+
+
+@functools.lru_cache(maxsize=32)
+def _line_decoder(keys: tuple[str, ...]) -> Callable[[str], list[Any]]:
+    """Make a parser of JSON Lines whose records hold these keys as `f0`, `f1` and so on."""
+    fields = {f"f{place}": key for place, key in enumerate(keys)}
+    record = msgspec.defstruct("Record", list(fields), rename=fields, gc=False)
+    return msgspec.json.Decoder(record).decode_lines

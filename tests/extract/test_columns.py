@@ -1,81 +1,170 @@
-"""Which column is the text, and the options that say so."""
+"""The one rule that finds a table's text, in every format, and the options that overrule it."""
 
-import base64
 import csv
-import hashlib
+import datetime
 import io
-import uuid
+import json
 
+import bson
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from voyage_tok.error import InvalidRequestError
+from voyage_tok.extract.source import TableRule
+from voyage_tok.extract.tables import selection
 
-from ..support.datasets import lines, parquet, read_span, spans_of
+from ..support.datasets import arrow, lines, parquet, read_span
+from ..support.samples import write_files
 
 MODEL = "voyage-4"
 
 
-def digest(n):
-    return hashlib.sha256(bytes([n])).digest()
+def delimited(records, separator=","):
+    file = io.StringIO()
+    writer = csv.DictWriter(file, list(records[0]), delimiter=separator)
+    writer.writeheader()
+    writer.writerows(records)
+    return file.getvalue().encode()
 
 
-NEVER_TEXT = {
-    "uuid": lambda n: uuid.UUID(bytes=digest(n)[:16]),
-    "guid": lambda n: f"{{{uuid.UUID(bytes=digest(n)[:16])}}}".upper(),
-    "object id": lambda n: digest(n).hex()[:24],
-    "wrapped object id": lambda n: f'ObjectId("{digest(n).hex()[:24]}")',
-    "hash": lambda n: f"sha256:{digest(n).hex()}",
-    "short hash": lambda n: digest(n).hex()[:8],
-    "url": lambda n: f"https://example.com/{'long/' * 20}?page={n}",
-    "bare url": lambda n: f"www.example.com/{n}",
-    "mail": lambda n: f"first.last{n}@example.co.uk",
-    "path": lambda n: f"/srv/files/report{n}",
-    "relative path": lambda n: f"docs/Annual report {n}.pdf",
-    "windows path": lambda n: rf"C:\Users\Jo Doe\notes {n}.docx",
-    "file name": lambda n: f"IMG_{n}.jpg",
-    "mail date": lambda n: f"Mon, {n + 1} Feb 2027 10:00:00 GMT",
-    "long date": lambda n: f"Wednesday, September {n + 4}th, 2027 at 10:00:00 PM PST",
-    "chinese date": lambda n: f"2027年1月{n + 1}日",
-    "base64": lambda n: base64.b64encode(digest(n)[:30]).decode(),
-    "short base64": lambda n: base64.b64encode(digest(n)[:8]).decode(),
-    "wrapped base64": lambda n: base64.encodebytes(digest(n) * 200).decode(),
-    "data url": lambda n: f"data:image/png;base64,{base64.b64encode(digest(n)).decode()}",
-    "vector": lambda n: str([n / 7, -1e-9] * 500),
+def with_all_keys(records):
+    return pa.Table.from_struct_array(pa.array(records))
+
+
+NESTING = {
+    "jsonl": lambda records: lines(records).encode(),
+    "json": lambda records: json.dumps(records).encode(),
+    "bson": lambda records: b"".join(map(bson.encode, records)),
+    "parquet": lambda records: parquet(with_all_keys(records), 700),
+    "arrow": lambda records: arrow(with_all_keys(records), 700),
 }
+WRITERS = {"csv": delimited, "tsv": lambda records: delimited(records, "\t"), **NESTING}
 
 
-def write(path, rows):
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    return path
+def read(kind, records, **options):
+    """The rule that applied, and the texts."""
+    pairs, others = read_span(kind, io.BytesIO(WRITERS[kind](records)), None, **options)
+    rules = [each for each in others if isinstance(each, TableRule)]
+    return " ".join(rules), [text for _, text in pairs]
 
 
-@pytest.mark.parametrize("kind", NEVER_TEXT)
-def test_references_are_never_chosen_as_the_text(vo, tmp_path, kind):
-    values = list(map(NEVER_TEXT[kind], range(8)))
-    alone = write(tmp_path / "a.csv", [("n", "text"), *enumerate(values)])
-    assert "no text column" in vo.scan(alone, MODEL).skipped[str(alone)]
-    beside = write(tmp_path / "b.csv", [("text", "x"), *((value, "Tea") for value in values)])
-    assert [chunk.text for chunk in vo.chunks(beside, MODEL)] == ["Tea"] * 8
-
-
+@pytest.mark.parametrize("kind", WRITERS)
 @pytest.mark.parametrize(
-    "text",
+    ("records", "rule", "texts"),
     [
-        "東京は日本の首都です。",
-        "Donaudampfschifffahrtsgesellschaft",
-        "getElementsByTagName",
-        "See https://example.com",
-        "https://example.com is down",
-        "either/or",
-        "/* a comment */ return a.b",
-        "May I have 2?",
-        "defaced",
+        ([{"n": 7}, {"n": 8}], "only_column", ["7", "8"]),
+        ([{"url": "https://a.test/" + "x" * 99, "Body": "Tea"}], "named_column", ["Tea"]),
+        ([{"n": 1, "page_content": "a"}], "named_column", ["a"]),
+        ([{"n": 12, "tea": "12345678"}], "main_column", ["12345678"]),
+        ([{"n": 12, "tea": "1234567"}], "whole_row", ["n: 12\ntea: 1234567"]),
+        ([{"text": "a", "body": "Pour slowly"}], "main_column", ["Pour slowly"]),
+        ([{"text": "a", "body": "b"}], "whole_row", ["text: a\nbody: b"]),
+        (
+            [
+                {"tea": "Sencha", "cups": 20, "note": None},
+                {"tea": "Assam", "cups": 0, "note": "hot"},
+            ],
+            "whole_row",
+            ["tea: Sencha\ncups: 20", "tea: Assam\ncups: 0\nnote: hot"],
+        ),
     ],
 )
-def test_text_that_resembles_a_reference_is_text(vo, tmp_path, text):
-    path = write(tmp_path / "a.csv", [("n", "x"), (1, text)])
-    assert [chunk.text for chunk in vo.chunks(path, MODEL)] == [text]
+def test_the_first_rule_that_applies_finds_the_text(kind, records, rule, texts):
+    assert read(kind, records) == (rule, texts)
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_only_the_first_thousand_rows_are_weighed(kind):
+    long, short = {"n": 1, "tea": "Green tea"}, {"n": 10**15, "tea": "x"}
+    assert read(kind, [long] * 1_000 + [short] * 500) == (
+        "main_column",
+        ["Green tea"] * 1_000 + ["x"] * 500,
+    )
+    assert read(kind, [long] * 900 + [short] * 100)[0] == "whole_row"
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_the_id_is_never_chosen_but_is_part_of_a_whole_row(kind):
+    assert read(kind, [{"n": 123456, "a": "w"}], id_field="n") == ("only_column", ["w"])
+    assert read(kind, [{"n": 1, "a": "w", "b": "x"}], id_field="n")[1] == ["n: 1\na: w\nb: x"]
+
+
+@pytest.mark.parametrize("kind", NESTING)
+@pytest.mark.parametrize(
+    ("records", "rule", "texts"),
+    [
+        ([{"url": "x" * 99, "d": {"e": {"text": "Tea"}}}], "named_column", ["Tea"]),
+        ([{"m": [{"role": "user", "content": c} for c in "ab"]}], "named_column", ["a", "b"]),
+        ([{"tea": "Mint", "vector": [0.5] * 99}], "only_column", ["Mint"]),
+        ([{"content": [[1, 2], [3]], "a": "b", "c": "d"}], "whole_row", ["a: b\nc: d"]),
+        (
+            [{"a": {"b": 1, "c": ["x", "y"]}, "m": [{"q": "Hot?", "r": True}, {"q": "No"}]}],
+            "whole_row",
+            ["a.b: 1\na.c: x, y\nm.q: Hot?\nm.r: True\nm.q: No"],
+        ),
+        ([{"n": 1, "body": None}, {"n": 2, "body": {"text": "a"}}], "named_column", ["", "a"]),
+    ],
+)
+def test_nested_columns_follow_the_same_rule(kind, records, rule, texts):
+    assert read(kind, records) == (rule, texts)
+
+
+@pytest.mark.parametrize("kind", ["bson", "parquet", "arrow"])
+def test_bytes_are_left_out_unless_they_are_plainly_the_text(kind):
+    day = datetime.datetime(2026, 1, 2, tzinfo=datetime.UTC)
+    row = {"at": day, "tea": "Dragon Well", "blob": b"a long run of letters" * 9}
+    assert read(kind, [row]) == ("whole_row", ["at: 2026-01-02T00:00:00Z\ntea: Dragon Well"])
+    assert read(kind, [row], field=("blob",))[1] == [row["blob"].decode()]
+    assert read(kind, [{"n": 1, "text": b"Tea"}]) == ("named_column", ["Tea"])
+    assert read(kind, [{"sentence": b"Tea"}]) == ("only_column", ["Tea"])
+    assert read(kind, [{"path": "a.pdf", "content": b"%PDF\xff"}]) == ("only_column", ["a.pdf"])
+
+
+@pytest.mark.parametrize("write", [parquet, arrow])
+def test_a_table_of_only_bytes_and_vectors_is_skipped(vo, tmp_path, write):
+    content = write({"vector": [[0.5]], "blob": [b"\xff"]})
+    report = vo.scan(write_files(tmp_path, {f"a.{write.__name__}": content}), MODEL)
+    assert "only bytes and lists of numbers" in "".join(report.skipped.values())
+
+
+def test_whole_rows_are_priced_and_sent_alike(vo, tmp_path):
+    write_files(tmp_path, {"a.csv": ",tea,2025,2025\n0,Sencha,1.5,20\n\n1, Assam ,,31\n"})
+    texts = ["#1: 0\ntea: Sencha\n2025: 1.5\n2025#4: 20", "#1: 1\ntea: Assam\n2025#4: 31"]
+    chunks = [(each.text, each.row, each.field) for each in vo.chunks(tmp_path, MODEL)]
+    assert chunks == [(texts[0], 2, None), (texts[1], 4, None)]
+    assert vo.scan(tmp_path, MODEL).total == vo.estimate(texts, MODEL)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(*[st.text('ab ,;"\né').map("x{}".format)] * 2), min_size=1, max_size=5))
+def test_a_table_reads_the_same_in_every_format(rows):
+    records = [{"n": n, "q": q, "a": a} for n, (q, a) in enumerate(rows)]
+    first, *others = (read(kind, records) for kind in WRITERS)
+    assert others == [first] * len(others)
+
+
+@pytest.mark.parametrize("kind", NESTING)
+@pytest.mark.parametrize("late", ["body", "d.body"])
+def test_a_field_that_comes_late_is_found(kind, late):
+    last = {"body": "Rinse."} if late == "body" else {"d": {"body": "Rinse."}}
+    assert read(kind, [{"n": 1}] * 6_000 + [last], field=(late,))[1] == [""] * 6_000 + ["Rinse."]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "json", "bson"])
+def test_a_late_column_is_not_lost_to_a_rule_that_no_longer_holds(kind):
+    for first, late in [({"tea": "Mint"}, "note"), ({"n": 1, "tea": "Peppermint"}, "body")]:
+        with pytest.raises(InvalidRequestError, match=f"later ones also have '{late}'"):
+            read(kind, [first] * 1_500 + [first | {late: "Rinse."}])
+    assert read(kind, [{"text": "a"}] * 1_500 + [{"TEXT": "b", "n": 1}])[1][-1] == "b"
+    assert read(kind, [{"a": "b", "c": "d"}] * 1_500 + [{"e": "f"}])[1][-1] == "e: f"
+
+
+def test_the_search_for_a_field_is_bounded(monkeypatch):
+    monkeypatch.setattr(selection, "LOOK_AHEAD_BYTES", 1_000)
+    with pytest.raises(InvalidRequestError, match="no column named 'body'"):
+        read("jsonl", [{"n": [0.5] * 200}] * 4_000 + [{"body": "Rinse."}], field=("body",))
 
 
 @pytest.mark.parametrize(
@@ -97,70 +186,3 @@ def test_text_that_resembles_a_reference_is_text(vo, tmp_path, text):
 def test_a_wrong_option_is_refused_before_any_file_is_read(vo, tmp_path, options, cause):
     with pytest.raises(InvalidRequestError, match=cause):
         vo.scan(tmp_path, MODEL, **options)
-
-
-SENTENCE = "The parcel arrived late and wet"
-SPARSE = {
-    "every other": ["N/A", SENTENCE] * 75,
-    "among links": ["https://example.com/a", "Arrived late"] * 75,
-    "chinese": ["-", "包裹到得太晚了。", "-", "-"] * 25,
-    "chinese among numbers": (["7"] * 9 + ["包裹到得太晚了。"]) * 20,
-    "rare": (["N/A"] * 49 + [SENTENCE]) * 20,
-    "rare among links": (["https://example.com/a"] * 99 + [SENTENCE]) * 10,
-}
-KINDS = ["csv", "jsonl", "parquet"]
-
-
-def table(folder, kind, **columns):
-    path, rows = folder / f"a.{kind}", list(zip(*columns.values(), strict=True))
-    if kind == "csv":
-        return write(path, [list(columns), *rows])
-    records = [dict(zip(columns, row, strict=True)) for row in rows]
-    path.write_bytes(parquet(records) if kind == "parquet" else lines(records).encode())
-    return path
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("case", SPARSE)
-def test_text_among_other_values_is_text(vo, tmp_path, kind, case):
-    texts = SPARSE[case]
-    path = table(tmp_path, kind, n=range(len(texts)), x=texts)
-    assert [chunk.text for chunk in vo.chunks(path, MODEL)] == texts
-    path = table(tmp_path, kind, category=["Home and garden"] * len(texts), x=texts)
-    assert "more than one text column: 'category', 'x'" in vo.scan(path, MODEL).failed[str(path)]
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("filler", ["", "N/A", "7", "https://example.com/a"])
-@pytest.mark.parametrize("before", [50, 6_000])
-def test_a_table_with_text_in_any_row_is_not_skipped(vo, tmp_path, kind, filler, before):
-    path = table(tmp_path, kind, n=range(before), x=[filler] * before)
-    assert "no text column" in vo.scan(path, MODEL).skipped[str(path)]
-    path = table(tmp_path, kind, n=range(before + 1), x=[filler] * before + [SENTENCE])
-    if failed := vo.scan(path, MODEL).failed:
-        assert "'x'" in failed[str(path)]
-        assert "--field" in failed[str(path)]
-    else:
-        assert list(vo.chunks(path, MODEL))[-1].text == SENTENCE
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("blank", ["", "N/A"])
-def test_a_column_that_starts_blank_is_watched(vo, tmp_path, kind, blank):
-    def scan(late):
-        path = table(tmp_path, kind, title=["A title"] * 1_201, body=[blank] * 1_200 + [late])
-        report = vo.scan(path, MODEL)
-        return report.failed.get(str(path)), " ".join(report.notes.get(str(path), []))
-
-    assert "'title', and in later" in scan(SENTENCE)[0]
-    for late in ("Fragile", "7"):
-        failure, notes = scan(late)
-        assert (failure, "'body'" in notes) == (None, late == "Fragile")
-
-
-def test_a_samples_spans_watch_blank_columns_too():
-    data = ("title,body\n" + "A title,\n" * 2_000 + f"A title,{SENTENCE}\n" * 2_000).encode()
-    spans = spans_of("csv", data, 5_000, sample=True)
-    assert read_span("csv", io.BytesIO(data), spans[0], sample=True)[0][0] == (2, "A title")
-    with pytest.raises(InvalidRequestError, match="later rows 'body'"):
-        read_span("csv", io.BytesIO(data), spans[-1], sample=True)

@@ -8,7 +8,6 @@ import pickle
 import random
 import sys
 import uuid
-from collections import Counter
 
 import bson
 import pandas as pd
@@ -19,10 +18,7 @@ import pytest
 from bson import json_util
 from PIL import Image
 
-from voyage_tok.extract import FORMATS
-from voyage_tok.extract.source import Reading, Source
-from voyage_tok.extract.tables import jsonlines, records
-from voyage_tok.scan import survey
+from voyage_tok.extract.source import RowCount, TableRule
 
 from ..support.datasets import (
     TEXTS,
@@ -34,7 +30,7 @@ from ..support.datasets import (
     read_span,
     spans_of,
 )
-from ..support.samples import mutations, prose, shared_input, write_files
+from ..support.samples import mutations, shared_input, write_files
 
 MODEL, MULTIMODAL = "voyage-4", "voyage-multimodal-3.5"
 ROWS = [{"id": n, "text": text, "score": n / 2} for n, text in enumerate(TEXTS)]
@@ -190,34 +186,16 @@ def test_indented_records_run_across_blocks(read):
     assert [(each.row - 1, each.text) for each in chunks] == [(r["n"], r["text"]) for r in many]
 
 
-def test_what_tools_write_beside_their_data_is_skipped(vo, tmp_path):
-    beside = {
-        "state.json": {"_data_files": [{"filename": "a.arrow"}], "_fingerprint": "ab"},
-        "dataset_info.json": dict.fromkeys(["citation", "description", "features", "homepage"], ""),
-        "tea.metadata.json": {"indexes": [{"name": "_id_"}], "collectionName": "tea"},
-    }
-    write_files(tmp_path, {"a.arrow": arrow(ROWS)} | {n: json.dumps(v) for n, v in beside.items()})
-    for field in (None, "text"):
-        report = vo.scan(tmp_path, MODEL, field=field)
-        assert (report.total, len(report.skipped)) == (vo.estimate(TEXTS, MODEL), 3)
+def test_content_does_not_make_a_side_file(read):
+    content = json.dumps({"splits": ROWS})
+    assert texts(read("a.json", content, field="text")) == TEXTS
+    assert texts(read("a.json", content)) == [content]
 
 
-@pytest.mark.parametrize(
-    "reference",
-    [str(uuid.UUID(int=2**100)), "https://example.test/" + "a/" * 40, {"$oid": "a" * 24}, "x" * 50],
-)
-def test_a_reference_is_never_chosen_over_nested_prose(scan, vo, reference):
-    report = scan("a.jsonl", lines({"ref": reference, "d": {"t": text}} for text in TEXTS))
-    if reference == "x" * 50:
-        assert "'ref', 'd.t'. Choose" in only(report.failed)
-    else:
-        assert (report.total, only(report.fields)) == (vo.estimate(TEXTS, MODEL), "d.t")
-        assert "'d.t'" in only(report.notes)
-
-
-def test_lesser_nested_text_is_noted(scan):
-    report = scan("a.jsonl", lines({"text": t, "meta": {"by": "Ann Lee"}} for t in TEXTS))
-    assert "'meta.by', which was passed over" in only(report.notes)
+def test_comments_and_last_commas_are_allowed(read):
+    settings = '{\n  // See https://a.test\n  "paths": ["/*", "a,]",], /* done */\n}'
+    assert texts(read("a.json", settings)) == [settings]
+    assert texts(read("a.json", f"// exported\n{json.dumps(ROWS)[:-1]},]")) == TEXTS
 
 
 def test_a_key_at_two_levels_is_named_by_its_path(scan, read):
@@ -245,58 +223,6 @@ def test_json_without_the_field_is_never_sent_whole(vo, tmp_path, content, outco
     write_files(tmp_path, {"a.json": json.dumps(content)})
     for path in (tmp_path, tmp_path / "a.json"):
         assert "'text'" in only(getattr(vo.scan(path, MODEL, **option), outcome))
-
-
-WRITERS = {
-    "a.jsonl": lines,
-    "a.json": json.dumps,
-    "a.bson": lambda rows: b"".join(map(bson.encode, rows)),
-    "a.parquet": lambda rows: parquet(pa.Table.from_struct_array(pa.array(rows)), 700),
-    "a.arrow": lambda rows: arrow(pa.Table.from_struct_array(pa.array(rows)), 700),
-}
-
-
-@pytest.mark.parametrize("name", WRITERS)
-@pytest.mark.parametrize("late", ["body", "d.body"])
-def test_a_key_that_comes_late(scan, read, name, late):
-    last = {"body": "Rinse the pot."} if late == "body" else {"d": {"body": "Rinse the pot."}}
-    numbers = WRITERS[name]([{"n": 1}] * 6_000 + [last])
-    for field in (None, late):
-        (chunk,) = read(name, numbers, field=field)
-        assert (chunk.text, chunk.row) == ("Rinse the pot.", 6_001)
-    titles = WRITERS[name]([{"title": "Green tea"}] * 6_000 + [last])
-    report = scan(name, titles)
-    if late == "body":
-        assert "'title', and in later records 'body'" in only(report.failed)
-    else:
-        assert late in only(report.failed or report.notes)
-
-
-@pytest.mark.parametrize(
-    ("last", "outcome"),
-    [
-        ({"text": "Black tea", "body": "Rinse the pot."}, "failed"),
-        ({"text": "Black tea", "note": "Rinse the pot."}, "failed"),
-        ({"text": "Black tea", "d": [{"body": "Rinse."}, {"body": "Then pour."}]}, "notes"),
-        ({"TEXT": "Black tea"}, "files"),
-        ({"text": ["Black tea"], "d": {"n": float("nan")}}, "files"),
-    ],
-)
-def test_a_record_unlike_the_first_megabytes(vo, scan, last, outcome):
-    first = {"text": "Green tea", "note": "", "d": {"n": 1}, "pad": "0" * 1_000}
-    report = scan("a.jsonl", lines([first] * 3_000 + [last]))
-    if outcome == "failed":
-        assert "in later records" in only(report.failed)
-    else:
-        assert report.total == vo.estimate(["Green tea"] * 3_000 + ["Black tea"], MODEL)
-        assert ("'d.body', which was passed over" in only(report.notes)) == (outcome == "notes")
-
-
-def test_the_search_for_a_key_is_bounded(scan, monkeypatch):
-    monkeypatch.setattr(records, "SEARCH_BYTES", 1_000)
-    content = lines([{"n": [0.5] * 200}] * 4_000 + [{"body": "Rinse the pot."}])
-    assert "no column named 'body'" in only(scan("a.jsonl", content, field="body").failed)
-    assert "has text, in 'body', only after" in only(scan("a.jsonl", content).failed)
 
 
 @pytest.mark.parametrize("write", [parquet, arrow])
@@ -343,7 +269,7 @@ def test_image_columns(vo, scan, write, images):
 
 
 def test_images_alone(scan):
-    content = parquet({"image": [STORED] * 3, "label": [1, 2, 3]})
+    content = parquet({"image": [STORED] * 3})
     text, images = scan("a.parquet", content, [MODEL, MULTIMODAL])
     assert "only images" in only(text.skipped)
     assert images.total.usage["image_pixels"] == 360_000
@@ -409,7 +335,8 @@ def test_reference_inputs(vo):
         return vo.scan(shared_input(f"inputs/{name}"), model, **options)
 
     assert only(scan("nested.jsonl").fields) == "data.text"
-    assert "no text column" in only(scan("object_ids.json").skipped)
+    first, *_ = vo.chunks(shared_input("inputs/object_ids.json"), MODEL)
+    assert first.text == f"_id: {OIDS[1]}\nbook_id: 10644930\nratingcount: 80\nratingval: 2"
     assert "more than one level" in only(scan("wrap.json", field="title").failed)
     assert scan("split.json", field="text").total.usage["total_tokens"] == 23
     assert scan("binary_text.parquet").total.usage["total_tokens"] == 23
@@ -435,7 +362,6 @@ IN_SPANS = {
     "parquet": parquet,
     "arrow": arrow,
     "arrow file": feather,
-    "arrow coded": lambda rows, size: arrow(coded(rows), size),
 }
 
 
@@ -444,58 +370,47 @@ IN_SPANS = {
 def test_spans_partition_the_rows(tmp_path, kind, group, size):
     rows, name = varied(40 if size < 500 else 600, group), kind.split()[0]
     data = IN_SPANS[kind](rows, group)
-    path = write_files(tmp_path, {"a": data}) / "a"
-    spans, found, before = spans_of(name, data, size), [], 0
-    for span in spans:
-        with path.open("rb") as file:
-            pairs, source = read_span(name, file, pickle.loads(pickle.dumps(span)))
-        found += [(before + row, text) for row, text in pairs]
-        before += source.rows
-        assert "'text'" in source.notes[0]
+    found, before = [], 0
+    with (write_files(tmp_path, {"a": data}) / "a").open("rb") as file:
+        spans = spans_of(name, file, size)
+        for span in spans:
+            pairs, others = read_span(name, file, pickle.loads(pickle.dumps(span)))
+            assert others == [TableRule.NAMED_COLUMN, RowCount(len(pairs))]
+            found += [(before + row, text) for row, text in pairs]
+            before += len(pairs)
     assert found == [(row["n"] + 1, row["text"]) for row in rows]
     assert len(spans) > 1
     assert sum(span.size for span in spans) == pytest.approx(len(data), rel=0.02)
 
 
-@pytest.mark.parametrize("kind", ["jsonl", "parquet", "arrow", "arrow file"])
-def test_a_small_span_reads_little(kind):
+def test_the_ranges_of_a_csv_file_partition_its_rows():
+    cells = [f'cup {n},\n"é"' * (n % 4 + 1) for n in range(300)]
+    table = pd.DataFrame({"n": range(300), "tea": cells}).to_csv(sep=";", index=False)
+    file = io.BytesIO(f"Our teas\n\n{table}".encode())
+    spans = spans_of("csv", file, 500)
+    assert len(spans) > 10
+    assert [text for span in spans for _, text in read_span("csv", file, span)[0]] == cells
+
+
+def test_a_stream_with_dictionaries_is_read_whole(tmp_path):
+    with (write_files(tmp_path, {"a": arrow(coded(varied(99)), 9)}) / "a").open("rb") as file:
+        assert spans_of("arrow", file, 100) == []
+
+
+@pytest.mark.parametrize("kind", IN_SPANS)
+def test_a_small_span_reads_little(tmp_path, kind):
     name, data = kind.split()[0], IN_SPANS[kind](varied(20_000), 20)
-    span, file = spans_of(name, data, 64_000)[20], Counted(data)
+    with (write_files(tmp_path, {"a": data}) / "a").open("rb") as stored:
+        span = spans_of(name, stored, 64_000)[20]
+    file = Counted(data)
     assert read_span(name, file, span)[0]
     assert file.taken < (200_000 if kind == "arrow file" else 80_000)
 
 
-def test_spans_of_json_lines_are_made_when_asked_for():
-    spans = jsonlines.spans(Source(io.BytesIO(lines(ROWS).encode()), 10**18 + 5, Reading()), 1_000)
-    assert (len(spans), spans[-1].size, len(spans[5:9])) == (10**15 + 1, 5, 4)
-
-
-def test_a_samples_spans_widen_to_whole_lines():
-    rows = varied(60)
-    data, drawn = lines(rows).encode(), Counter()
-    for span in spans_of("jsonl", data, 100):
-        pairs, source = read_span("jsonl", io.BytesIO(data), span, sample=True)
-        drawn[tuple(text for _, text in pairs), source.span.size] += span.size
-    assert [text for group, _ in drawn for text in group] == [row["text"] for row in rows]
-    assert all(size == total for (_, size), total in drawn.items())
-
-
-@pytest.mark.parametrize("write", [parquet, arrow])
-def test_a_spans_size_follows_the_wanted_column(tmp_path, write):
+def test_the_size_of_row_groups_follows_the_wanted_column():
     short, long = ["a b"] * 100, [f"{n} " + "long text " * 50 for n in range(100)]
-    data, kind = write({"text": short + long, "other": long + short}, 100), FORMATS[write.__name__]
-    with (write_files(tmp_path, {"a": data}) / "a").open("rb") as file:
-        spans = kind.spans(Source(file, len(data), Reading(field=("text",))), len(data) // 200)
-        counts = [len(read_span(kind.name, file, span)[0]) for span in spans]
+    data = parquet({"text": short + long, "other": long + short}, 100)
+    file = io.BytesIO(data)
+    spans = spans_of("parquet", file, len(data) // 200, field=("text",))
+    counts = [len(read_span("parquet", file, span)[0]) for span in spans]
     assert (counts, spans[0].size < len(data) / 50) == ([100, 100], True)
-
-
-@pytest.mark.parametrize("write", [parquet, arrow])
-def test_a_sample_prices_a_share_of_a_large_group(vo, tmp_path, monkeypatch, write):
-    monkeypatch.setattr(survey, "_SAMPLE_BYTES", 5_000_000)
-    book = prose(200_000)
-    texts = [f"{n} {book[(at := n * 7_919 % 500_000) : at + n % 300 * 8]}" for n in range(12_000)]
-    path = write_files(tmp_path, {f"a.{write.__name__}": write({"text": texts}, 6_000)})
-    report = vo.scan(path, "voyage-4", sample=True)
-    assert report.sample.low < vo.estimate(texts, "voyage-4").cost < report.sample.high
-    assert report.sample.share < 0.5

@@ -126,7 +126,7 @@ def test_the_same_table_however_it_is_saved(vo, scan, name, field):
             ["a b"] * 400_000 + ["two\nlines", "b"],
         ),
         ("a.json", f"{json.dumps({'text': BOOK})}\n" * 2, {"truncate": True}, [BOOK] * 2),
-        ("a.jsonl", CHAT, {"field": "messages.content"}, ["a long question", "b"]),
+        ("a.jsonl", CHAT, {}, ["a long question", "b"]),
         (
             "a.parquet",
             parquet_bytes([{"d": None}] * 1_500 + [{"d": {"t": "a"}}]),
@@ -148,7 +148,6 @@ def test_what_is_counted(vo, scan, name, content, options, texts):
 @pytest.mark.parametrize(
     ("name", "content", "options", "cause"),
     [
-        ("a.csv", "title,body\na b,c d\n", {}, "'title', 'body'. Choose with --field"),
         (
             "a.csv",
             CSV,
@@ -166,12 +165,11 @@ def test_what_is_counted(vo, scan, name, content, options, texts):
         ("a.json", json.dumps(RECORDS)[:-9], {}, "not valid JSON"),
         ("a.json", '[{"a": ' + "[" * 200_000, {}, "nested too deeply"),
         ("a.jsonl", "[" * 200_000, {}, "nested too deeply"),
-        ("a.json", "// exported\n" + json.dumps(RECORDS), {}, "not valid JSON"),
+        ("a.json", json.dumps({"data": RECORDS})[:-9], {}, "--format text"),
         ("a.jsonl", json.dumps(RECORDS), {}, "--format json"),
         ("a.csv", 'id,text\n1,"He said "hi" to me"\n2,b\n', {"field": "text"}, "row 2"),
-        ("a.jsonl", CHAT, {}, "'source', 'messages.content'. Choose"),
         ("a.csv", 'id;text\n0;a\n1;"Hi" he said\n' + "2;b\n" * 500, {}, "row 3"),
-        ("a.tsv", "0\tfirst text\n1\tb\n", {"field": "1"}, "no column named '1'"),
+        ("a.tsv", "0\tfirst text\n1\tb\n", {"field": "2"}, "no column named '2'"),
         ("a.parquet", b"PAR1", {}, "can't be read"),
         ("a.pdf", pdf_bytes(None), {}, "no text: it may be scanned"),
         ("a.pdf", b"%PDF-1.4", {}, "damaged"),
@@ -190,7 +188,6 @@ def test_a_file_that_fails_says_why(scan, name, content, options, cause):
         ("a.txt", "", "empty"),
         ("a.csv", "id,text\n", "no rows"),
         ("a.jsonl", "\n\n", "no rows"),
-        ("a.csv", "id,day,paid\n1,2027-01-02T10:00:00Z,true\n", "no text column"),
         ("program", b"\x7fELF\xff\0\0", "binary"),
         ("a.png", "", "an image, which voyage-4 doesn't take"),
     ],

@@ -89,6 +89,17 @@ def test_values_are_as_a_person_sees_them(vo, workbook):
     assert [(each.row, each.rule) for each in problems] == [(11, "empty"), (12, "empty")]
 
 
+def test_a_label_that_is_merged_down_belongs_to_each_row(vo, workbook):
+    rows = [["Our teas"], ["Kind", "Tea"], ["Green", "Sencha"], [None, "Matcha"], [None, "Mint"]]
+    path = workbook(Teas=rows)
+    book = openpyxl.load_workbook(path)
+    for cells in ("A1:B1", "A3:A4"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    texts = [each[0] for each in read(vo, path, template="{Kind}: {Tea}")]
+    assert texts == ["Green: Sencha", "Green: Matcha", ": Mint"]
+
+
 def test_a_sparse_sheet_is_read_up_to_a_limit(vo, workbook):
     path = workbook({"B1048576": "Last"}, A=TEAS)
     assert read(vo, path, field="text")[-1][:2] == ("Last", 1_048_576)

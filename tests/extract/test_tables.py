@@ -2,6 +2,7 @@
 
 import csv
 import random
+from collections import Counter
 
 import pandas as pd
 import polars as pl
@@ -37,12 +38,12 @@ TEAS = ["Green tea", "Black tea"]
 @pytest.mark.parametrize(
     ("content", "options", "texts", "note"),
     [
-        ("id,text\n1,Green tea\n2,Black tea\n", {}, TEAS, "read from 'text'"),
+        ("id,text\n1,Green tea\n2,Black tea\n", {}, TEAS, ""),
         ("id;text\n1;Green tea\n2;Black tea\n", {}, TEAS, "';' as its separator"),
         ("id:text\n1:Green tea\n2:Black tea\n", {"separator": ":", "field": "text"}, TEAS, ""),
         ("sep=:\nid:text\n1:Green tea\n2:Black tea\n", {}, TEAS, "'sep=:'"),
         ("```csv\ntext\nGreen tea\nBlack tea\n```\n", {}, TEAS, "fence"),
-        ("code\n```\nx\n```\n", {}, ["```", "x", "```"], "header 'code'"),
+        ("code\n```\nx\n```\n", {}, ["```", "x", "```"], ""),
         ("Teas\nid,name\n1,Green tea\n2,Black tea\n", {}, TEAS, "1 row (row 1) above its header"),
         ("By,me\nOn,Monday\n\nn;name\n1;Green tea\n2;Black tea\n", {}, TEAS, "2 rows (from row 1)"),
         ("Sales,,\ntea,2025,2026\nGreen tea,1,2\nBlack tea,3,4\n", {}, TEAS, "above its header"),
@@ -50,23 +51,25 @@ TEAS = ["Green tea", "Black tea"]
         ("a,b\n\nc,d\nx,Green tea\ny,Black tea", {"header_row": 3, "field": "#2"}, TEAS, "row 3"),
         ("id,text\n1,Green tea\n\ufeffid,text\n2,Black tea\n", {}, TEAS, "(row 3) repeating"),
         ("text,n\nGreen tea\nBlack tea,2\n", {}, TEAS, "(row 2) with too few cells"),
-        ("id,text\r\r\n1,Green tea\r\r\n2,Black tea\r\r\n", {}, TEAS, "read from"),
-        ("id,text\n1,Green tea\r2,Black tea\r", {}, TEAS, "read from"),
-        ('id,text\r1,"Green\ntea"\r2,Black tea\r', {}, ["Green\ntea", TEAS[1]], "read from"),
+        ("id,text\r\r\n1,Green tea\r\r\n2,Black tea\r\r\n", {}, TEAS, ""),
+        ('id,text\r1,"Green\ntea"\r2,Black tea\r', {}, ["Green\ntea", TEAS[1]], ""),
         ("Green tea\nBlack tea\n", {"header_row": 0}, TEAS, ""),
-        ("1;Green tea\n2;Black tea\n", {"header_row": 0}, TEAS, "read from '#2'"),
+        ("1;Green tea\n2;Black tea\n", {"header_row": 0}, TEAS, "';'"),
         ("Green tea,\nBlack tea,\nc,x\nd,y\n", {"field": "#1"}, [*TEAS, "c", "d"], "no header"),
-        ("tea,\nGreen tea,\nBlack tea,\nc,1\nd,2\n", {}, [*TEAS, "c", "d"], "read from 'tea'"),
-        (",tea\n0,Green tea\n1,Black tea\n", {}, TEAS, "read from 'tea'"),
-        ("n,What did you drink today?\n1,Green tea\n2,Black tea\n", {}, TEAS, "read from"),
+        ("tea,2025\nGreen tea,1\nBlack tea,2\n", {}, TEAS, ""),
+        ("Rank,Place of work\n1,Green tea\n2,Black tea\n", {}, TEAS, ""),
+        ("id,text\n1,Green tea\n\nNA,Black tea\n", {}, TEAS, ""),
+        ("Teas, 2026\nid;text\n1;Green tea\n2;Black tea\n", {}, TEAS, "above its header"),
+        (",tea\n0,Green tea\n1,Black tea\n", {}, TEAS, ""),
+        ("n,What did you drink today?\n1,Green tea\n2,Black tea\n", {}, TEAS, ""),
         ("what is green tea\nGreen tea\nBlack tea\n", {"header_row": 1}, TEAS, ""),
-        ("tags\na|b\nc|d\n", {}, ["a|b", "c|d"], "one column"),
-        ("tags\na;b\ntext;c\nd;e\n", {}, ["a;b", "text;c", "d;e"], "one column"),
+        ("tags\na|b\nc|d\n", {}, ["a|b", "c|d"], ""),
+        ("tags\na;b\ntext;c\nd;e\n", {}, ["a;b", "text;c", "d;e"], ""),
         ('text\nHe said,"hi"\nNo, thanks\n', {}, ['He said,"hi"', "No, thanks"], "read as text"),
-        ("search term\ndocument\nriver\n", {}, ["document", "river"], "header 'search term'"),
+        ("search term\ndocument\nriver\n", {}, ["document", "river"], ""),
         ("Text;Preis, EUR\nGreen tea;1,5\nBlack tea;2,5\n", {"field": "text"}, TEAS, "';'"),
         ('id\ttext\n1\t"Hi" he said\n', {"name": "a.tsv"}, ['"Hi" he said'], "read as text"),
-        ('id\ttext\n1\t"a\nb\tc"\n', {"name": "a.tsv"}, ["a\nb\tc"], "read from"),
+        ('id\ttext\n1\t"a\nb\tc"\n', {"name": "a.tsv"}, ["a\nb\tc"], ""),
         (
             'en\tde\nsay "hi"\tx\ny\t"open\nz\tshut"\n',
             {"name": "a.tsv", "field": "de"},
@@ -85,14 +88,14 @@ def test_what_is_read_and_noted(read, content, options, texts, note):
     ("content", "options", "cause"),
     [
         ("a;b,c\nx;1,5\ny;2,5\n", {}, "',' (giving 'a;b', 'c') or ';' (giving 'a', 'b,c')"),
-        ("n;text\n1;a\nb\nc\n", {}, "--separator"),
-        ("Tea | Shop\nMint | Shop\n", {"header_row": 0}, "--separator"),
+        ("By,me\nOn,Monday\n\nn,name\n1,a\n2,b\n", {}, "or in row 4"),
+        ("a,a\n1,2\n", {"field": "a"}, "more than one column named 'a'"),
         ("Teas\nq,a\nx,y\nz,w\n", {}, "row 1, 'Teas', or in row 2, 'q', 'a'"),
         ("keyword\n\ndocument\nriver\nsea\n", {}, "--header-row"),
         ("keyword\napple\ndocument\nriver\n", {"field": "document"}, "--header-row 3"),
         ("id,type,body\n1,text,a\n2,text,b\n", {"field": "text"}, "--header-row 2"),
         ("Office,,\n1,2,Green tea\n3,4,Black tea\n", {}, "--header-row"),
-        ("Notes,\n,\n1,\n2,Green tea\n", {}, "no header row"),
+        ("Notes,\n,\n1,\n2,Green tea\n", {}, "--header-row"),
         ("Great film,1\nDull film,0\n", {}, "no header row"),
         ("Great film,true\nDull film,false\nFine film,true\n", {}, "no header row"),
         ("Great film,2019\nDull film,2020\n", {}, "no header row"),
@@ -122,11 +125,16 @@ def test_a_file_in_doubt_fails_and_says_what_settles_it(read, content, options, 
         ("id,text\n1,a\rb\n2,c\n", ["c"], [(2, "unreadable")]),
         ("id,text\r\n1,a\rb\rc\r\n2,\r\n3,d", ["d"], [(2, "unreadable"), (3, "empty")]),
         ("text\na\rb\nc\n", ["c"], [(2, "unreadable")]),
+        (
+            f"id,text\n1,{'a' * 200}\n2,b\0\0\0\0\0c\n3,d\0\n",
+            ["a" * 200, "d\0"],
+            [(3, "unreadable")],
+        ),
         ('id,text\n1,"a\rb"\n2,c\n', ["a\rb", "c"], []),
         ("id,text,n\n1,a\nb,2\n2,c,3\n", ["a", "c"], [(3, "unreadable")]),
     ],
 )
-def test_a_row_cut_by_a_line_break_is_listed(read, content, texts, problems):
+def test_a_damaged_row_is_listed(read, content, texts, problems):
     chunks, report = read(content, field="text")
     assert texts_of(chunks) == texts
     assert [(each.row, each.rule) for each in report.problems] == problems
@@ -236,10 +244,12 @@ def test_written_tables_come_back_cell_for_cell(vo, tmp_path, write, dialect):
         path, table = tmp_path / f"{number}.{dialect[1:]}", awkward_table(rng)
         write(path, table, dialect[0], number % 4 == 0)
         written[str(path)] = table["passage text"]
-    for field in ("passage text", None):
-        found, failed = {}, {}
-        for chunk in vo.chunks(tmp_path, MODEL, field=field, on_failure=failed.setdefault):
-            found.setdefault(chunk.path, []).append(chunk.text)
-        assert found == {path: written[path] for path in (written if field else found)}
-        assert len(found) + len(failed) == len(written)
-        assert len(found) > 20
+    found = {}
+    for chunk in vo.chunks(tmp_path, MODEL, field="passage text"):
+        found.setdefault(chunk.path, []).append(chunk.text)
+    assert found == written
+    # With no field to go by, a file may be in doubt, but is never cut into other rows.
+    rows, failed = Counter(), {}
+    rows.update(chunk.path for chunk in vo.chunks(tmp_path, MODEL, on_failure=failed.setdefault))
+    assert rows == {path: len(texts) for path, texts in written.items() if path not in failed}
+    assert len(failed) < 6

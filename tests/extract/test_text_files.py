@@ -10,6 +10,7 @@ from random import Random
 import bson
 import pytest
 
+import voyage_tok
 from voyage_tok.extract import format_of
 from voyage_tok.extract.source import Reading, Source
 
@@ -42,11 +43,13 @@ class Drip(io.RawIOBase):
 @pytest.mark.parametrize("kind", TABLES)
 @pytest.mark.parametrize("option", [{"field": "text"}, {"template": "{text}"}])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_table_is_one_under_any_name(vo, tmp_path, monkeypatch, kind, option, encoding):
+def test_a_table_with_no_extension_is_known_by_its_content(
+    vo, tmp_path, monkeypatch, kind, option, encoding
+):
     data = TABLES[kind].encode(encoding)
-    write_files(tmp_path, {"one/a.txt": data, "two/export": data})
+    write_files(tmp_path, {"export": data})
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(Drip(data))))
-    for path in (tmp_path / "one/a.txt", tmp_path / "one", tmp_path / "two", "-"):
+    for path in (tmp_path / "export", tmp_path, "-"):
         assert [chunk.text for chunk in vo.chunks(path, MODEL, **option)] == TEXTS
 
 
@@ -73,7 +76,7 @@ def test_a_document_is_noted_or_refused_under_a_field(vo, tmp_path, prose):
 
 
 def test_broken_records_are_not_sent_as_text(vo, tmp_path):
-    report = vo.scan(write_files(tmp_path, {"a.txt": TABLES["list"][:-9]}), MODEL, field="text")
+    report = vo.scan(write_files(tmp_path, {"export": TABLES["list"][:-9]}), MODEL, field="text")
     assert (report.files, len(report.failed)) == ({}, 1)
 
 
@@ -123,14 +126,41 @@ def test_no_format_ignores_a_field_in_silence(vo, tmp_path, option, name, conten
     assert "all of it was counted" in report.notes[path][-1]
 
 
-@pytest.mark.parametrize("separator", ",\t;|")
-def test_a_table_named_as_text_fails_without_the_field(vo, tmp_path, separator):
-    table = "id,body,email\n1,Hi there,a@example.test\n".replace(",", separator)
-    write_files(tmp_path, {"a.txt": table, "b.jsonl": lines(ROWS)})
-    for paths in (tmp_path, sorted(tmp_path.iterdir())):
-        report = vo.scan(paths, MODEL, field="text")
-        assert "no column named 'text'" in report.failed[str(tmp_path / "a.txt")]
-        assert report.total == vo.estimate(TEXTS, MODEL)
+@pytest.mark.parametrize("kind", TABLES)
+def test_the_extension_decides_until_a_format_is_named(vo, tmp_path, kind):
+    path = write_files(tmp_path, {"a.txt": TABLES[kind]}) / "a.txt"
+    assert "--format" in vo.scan(path, MODEL, field="text").failed[str(path)]
+    named = "csv" if kind in ("tabs", "semicolons") else "json"
+    assert [each.text for each in vo.chunks(path, MODEL, field="text", format=named)] == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Un café, s\u2019il vous plaît"),
+        ("shift_jis", "東京は日本の首都です。"),
+        ("iso2022_jp", "東京は日本の首都です。"),
+        ("koi8_r", "Зелёный чай"),
+        ("utf-16-le", "Un café"),
+    ],
+)
+def test_an_encoding_leaves_utf8_files_alone(vo, tmp_path, encoding, text):
+    # The first block of these is ASCII, and ends inside a character.
+    late = "a " * (2**19 - 1) + f"a{text[::-1]} {text}"
+    texts = {"a.txt": text, "late.txt": late, "plain.txt": "Tea", "a.csv": text}
+    for name, each in texts.items():
+        stored = f'text\n"{each}"' if name == "a.csv" else each
+        files = {f"own/{name}": stored.encode(encoding), f"utf8/{name}": stored.encode()}
+        write_files(tmp_path, files)
+    options = {"encoding": encoding, "truncate": True}
+    assert vo.scan(tmp_path, MODEL, **options).total.totals() == (
+        vo.estimate([*texts.values()] * 2, MODEL).totals()
+    )
+    for folder in ("own", "utf8"):
+        read = (
+            voyage_tok.read_text(tmp_path / folder / name, encoding) for name in list(texts)[:3]
+        )
+        assert list(map("".join, read)) == [text, late, "Tea"]
 
 
 def message(body="Body text", encoding=None):
@@ -151,14 +181,14 @@ def test_mail_and_pages_are_known_by_their_content(vo, tmp_path, filler):
         "Archive.mbox/mbox": MAILBOX,
         "Inbox": MAILBOX.replace(b"\n", b"\r\n"),
         "a.mbx": MAILBOX,
-        "cur/1700000000.M1P2.host": message(),
+        "cur/message": message(),
         "page": "\n<!DOCTYPE html><p>A page</p>",
     }
     stored = {
         "filler.txt": filler,
         "a.php": "<html><?php echo 1 ?></html>",
         "fix": "From 82c8dca Mon Sep 17 00:00:00 2001\nFrom: A\nDate: now\nSubject: Fix\n\n+a\n",
-        "mail.yaml": "from: a\nto: b\nsubject: c\n",
+        "mail.yaml": "From: a\nTo: b\nSubject: c\nbody: Green tea\n",
         "letter": "From here on,\nTo: the end\n",
         "quoted.txt": message().decode(),
     }
@@ -169,9 +199,9 @@ def test_mail_and_pages_are_known_by_their_content(vo, tmp_path, filler):
     assert set(report.notes) == {str(tmp_path / name) for name in documents}
 
 
-def test_a_mailbox_is_not_sampled_as_text():
+def test_a_mailbox_is_not_cut_as_text():
     def spans(data):
-        return format_of("").spans(Source(io.BytesIO(data), len(data), Reading(sample=True)), 999)
+        return format_of("").spans(Source(io.BytesIO(data), len(data), Reading()), 999)
 
     assert not spans(MAILBOX)
     assert spans(b"Dear all,\n" + MAILBOX)

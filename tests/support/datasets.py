@@ -2,12 +2,13 @@
 
 import io
 import json
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from voyage_tok.extract import FORMATS
-from voyage_tok.extract.source import Reading, Source
+from voyage_tok.extract.source import Reading, Source, Span, Texts
 
 TEXTS = ["The kettle boils in two minutes.", 'Green tea, "cool" water.', "東京は日本の首都です。"]
 
@@ -46,16 +47,25 @@ class Counted(io.BytesIO):
         return data
 
 
-def spans_of(name, data, size, **options):
-    return FORMATS[name].spans(Source(io.BytesIO(data), len(data), Reading(**options)), size)
+def spans_of(name, file, size, **options):
+    """The spans of an open file, with ranges of bytes moved to where rows start."""
+    end = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    spans = FORMATS[name].spans(Source(file, end, Reading(**options)), size)
+    if isinstance(spans, list):
+        return spans
+    edges = sorted({0, end, *(spans.row_start(file, at) for at in range(size, end, size))})
+    return [Span(stop - start, (start, spans.settled)) for start, stop in pairwise(edges)]
 
 
-def read_span(name, file, span, reading=None, **options):
-    """Its texts with their rows, and the source."""
-    source = Source(file, file.seek(0, io.SEEK_END), reading or Reading(**options), span=span)
-    found = [
-        pair
-        for each in FORMATS[name].read(source)
-        for pair in zip(each.rows, each.texts, strict=True)
-    ]
-    return found, source
+def read_span(name, file, span, **options):
+    """A span's texts with their rows, and all else that its reader gives."""
+    source = Source(file, file.seek(0, io.SEEK_END), Reading(**options), span=span)
+    file.seek(0)
+    pairs, others = [], []
+    for content in FORMATS[name].read(source):
+        if isinstance(content, Texts):
+            pairs += zip(content.rows, content.texts, strict=True)
+        else:
+            others.append(content)
+    return pairs, others

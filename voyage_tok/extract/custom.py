@@ -1,4 +1,4 @@
-"""The caller's own readers."""
+"""Run the readers that the caller passed as `extract=`."""
 
 from collections.abc import Callable, Mapping
 from typing import IO

@@ -1,8 +1,10 @@
-"""A file's text, a block at a time, within limits."""
+"""Turn a file's bytes into text, a block at a time, within limits."""
 
 import codecs
 import functools
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import IO
 
 import webencodings
@@ -12,20 +14,29 @@ from ..error import InvalidRequestError
 BLOCK_BYTES = 1 << 20
 MAX_LINE_CHARS = 64_000_000
 _BINARY_PROBE = 8_192
+# UTF-16 has NULs and ISO-2022 has escapes. Bytes without any of these read alike in all encodings.
+_TELLING_BYTE = re.compile(rb"[\0\x1b\x80-\xff]")
+# chardet forgives a last character that is cut off, unless something follows it.
+_END = b"\n"
+
+
+class UndecodableError(InvalidRequestError):
+    """The bytes are not text in the encoding that they were read in."""
 
 
 class BinaryFileError(InvalidRequestError):
-    def __init__(self, head: str) -> None:
-        """`head` has a character for each of the first bytes."""
-        odd, even = head[1::2].count("\0"), head[::2].count("\0")
-        fix = "If it is in a format that `estimate` reads, pass that as --format."
-        if max(odd, even) > len(head) // 4 > min(odd, even):
-            fix = f"It may be UTF-16: pass --encoding utf-16-{'le' if odd > even else 'be'}."
-        super().__init__(f"is binary, not text. {fix}")
+    """The file is not text in any encoding. `start` has its first bytes."""
+
+    def __init__(self, start: bytes) -> None:
+        self.start = start
+
+    def __str__(self) -> str:
+        return "is binary, not text. If `estimate` reads its format, pass that as --format."
 
 
 @functools.cache
 def find_encoding(label: str) -> webencodings.Encoding:
+    """Look an encoding up by any of Python's names for it."""
     try:
         b"a".decode(label, "ignore")
         return webencodings.Encoding(label, codecs.lookup(label))
@@ -35,17 +46,51 @@ def find_encoding(label: str) -> webencodings.Encoding:
         ) from None
 
 
+def means_utf8(label: str) -> bool:
+    return find_encoding(label).codec_info.name in ("utf-8", "utf-8-sig")
+
+
 def byte_blocks(file: IO[bytes]) -> Iterator[bytes]:
     return iter(functools.partial(file.read, BLOCK_BYTES), b"")
 
 
-def text_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iterator[str]:
-    """A byte-order mark wins over `encoding`. `offset` is where in the file the blocks start."""
-    end = offset
+def text_blocks(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """Decode a file by the `encoding` option, which applies only if the file is not UTF-8."""
+    blocks, offset = iter(blocks), 0
+    if not means_utf8(encoding):
+        for block in blocks:
+            if _TELLING_BYTE.search(block):
+                # The next block completes a character that this one cuts.
+                following = next(blocks, b"")
+                encoding = "utf-8" if _is_utf8(block + (following or _END)) else encoding
+                blocks = chain([block + following], blocks)
+                break
+            yield block.decode("ascii")
+            offset += len(block)
+    yield from decoded_blocks(blocks, encoding, offset)
+
+
+def _is_utf8(data: bytes) -> bool:
+    import chardet
+
+    # Any other verdict means the user's encoding, so one rival stands for them all.
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=["utf-8", "cp1252"])
+    return found["encoding"] == "utf-8" and not data.isascii()
+
+
+def decode(data: bytes, encoding: str) -> str:
+    """Decode by the byte-order mark, or else in exactly this encoding."""
+    return "".join(decoded_blocks([data], encoding))
+
+
+def decoded_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iterator[str]:
+    """Do what `decode` does, a block at a time. `offset` is where in the file the blocks start."""
+    start, end = b"", offset
 
     def counted() -> Iterator[bytes]:
-        nonlocal end
+        nonlocal start, end
         for block in blocks:
+            start = start or block[:_BINARY_PROBE]
             end += len(block)
             yield block
 
@@ -53,20 +98,22 @@ def text_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iter
     try:
         for text in webencodings.iter_decode(counted(), find_encoding(encoding), "strict")[0]:
             if at_start and _is_binary(text[:_BINARY_PROBE]):
-                raise BinaryFileError(text[:_BINARY_PROBE])
+                raise _full_of_nuls(start)
             at_start = False
             yield text
     except UnicodeDecodeError as error:
-        if at_start and 0 in error.object[:_BINARY_PROBE]:
-            raise BinaryFileError(error.object[:_BINARY_PROBE].decode("latin-1")) from None
-        raise InvalidRequestError(
+        if at_start and 0 in start:
+            raise _full_of_nuls(start) from None
+        raise UndecodableError(
             f"is not valid {error.encoding} at byte {end - len(error.object) + error.start:,}. "
             "Name its encoding with --encoding (encoding=), such as cp1252."
         ) from None
 
 
 def whole_text(data: bytes, encoding: str) -> str | None:
-    """What `text_blocks` gives for a short file, or None where it would raise."""
+    """Give what `text_blocks` does for a short file, sooner. None where it would raise."""
+    if not means_utf8(encoding) and (not _TELLING_BYTE.search(data) or _is_utf8(data + _END)):
+        encoding = "utf-8"
     try:
         text: str = webencodings.decode(data, find_encoding(encoding), "strict")[0]
     except UnicodeError:
@@ -75,12 +122,23 @@ def whole_text(data: bytes, encoding: str) -> str | None:
 
 
 def _is_binary(head: str) -> bool:
-    """Exports leave a stray NUL in text; binary data and unmarked UTF-16 are full of them."""
+    """Whether text is full of NULs. Exports leave a stray one, which is not enough."""
     return "\0" in head and head.count("\0") > 1 + len(head) // 20
 
 
+def _full_of_nuls(start: bytes) -> InvalidRequestError:
+    """Tell UTF-16 with no byte-order mark, in which every other byte is a NUL, from binary data."""
+    odd, even = start[1::2].count(0), start[::2].count(0)
+    if max(odd, even) > len(start) // 4 > min(odd, even) and b"\0\0\0" not in start:
+        order = "le" if odd > even else "be"
+        return UndecodableError(
+            f"is binary, not text. It may be UTF-16: pass --encoding utf-16-{order}."
+        )
+    return BinaryFileError(start)
+
+
 def whole_lines(blocks: Iterable[str]) -> Iterator[str]:
-    """The same text in blocks that end where lines do."""
+    """Regroup text into blocks that end where lines do."""
     held: list[str] = []
     for block in blocks:
         # A last "\r" may be half of a "\r\n".

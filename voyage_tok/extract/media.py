@@ -1,4 +1,4 @@
-"""Images and clips, measured from their headers."""
+"""Measure images and clips from their headers."""
 
 from ..media.sources import measure
 from .source import Media, Source

@@ -1,75 +1,98 @@
-"""Ranges of a text file's bytes."""
+"""Read a range of a text file's bytes, and find where a character, a line or a row starts.
+
+Each `*_start` gives the first start at or after `at`, which is above 0, or the file's size.
+"""
 
 import codecs
 import re
-from collections.abc import Sequence
-from typing import IO, Any, overload
+from collections.abc import Iterator
+from typing import IO
 
-from .source import Source, Span
+from .decoding import BLOCK_BYTES, decoded_blocks, means_utf8
+from .source import Source
 
-_FIRST_READ, _LONGEST_READ = 4 << 10, 1 << 20
+# A line's end is mostly near, and a remote file should fetch little.
+_FIRST_READ = 4 << 10
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _LONE_QUOTE = re.compile(rb'(?<!")"(?:"")*(?!")')
 
 
-class Ranges(Sequence[Span]):
-    """Each is at `(start, size, chosen)`, and made on demand: a sample draws a few of millions."""
-
-    def __init__(self, starts: range, chosen: Any) -> None:
-        self._starts, self._chosen = starts, chosen
-
-    def __len__(self) -> int:
-        return len(self._starts)
-
-    @overload
-    def __getitem__(self, index: int) -> Span: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Span]: ...
-    def __getitem__(self, index: int | slice) -> Span | list[Span]:
-        if isinstance(index, slice):
-            return [self[each] for each in range(len(self))[index]]
-        start, size = self._starts[index], self._starts.step
-        return Span(min(size, self._starts.stop - start), (start, size, self._chosen))
-
-
 def is_utf8(source: Source) -> bool:
-    """In other encodings, a byte may look like a character and be half of another."""
+    """Whether a file can be read in ranges. In other encodings a byte may be half a character."""
     is_utf16 = source.file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     source.file.seek(0)
-    return not is_utf16 and codecs.lookup(source.reading.encoding).name in ("utf-8", "utf-8-sig")
+    return not is_utf16 and means_utf8(source.reading.encoding)
+
+
+def range_blocks(file: IO[bytes], start: int, size: int) -> Iterator[str]:
+    """Decode `size` bytes from `start`, a block at a time."""
+
+    def blocks() -> Iterator[bytes]:
+        file.seek(start)
+        left = size
+        while left and (block := file.read(min(left, BLOCK_BYTES))):
+            left -= len(block)
+            yield block
+
+    return decoded_blocks(blocks(), "utf-8", start)
 
 
 def character_start(file: IO[bytes], at: int) -> int:
-    """The first at or after `at`."""
     file.seek(at)
     after = file.read(3)
-    return at + len(after) - len(after.lstrip(bytes(range(0x80, 0xC0))))
+    return at + len(after) - len(after.lstrip(_CONTINUATION_BYTES))
 
 
-def row_start(file: IO[bytes], at: int, separator: bytes, has_quotes: bool) -> int:
-    """The first at or after `at`, which is above 0, in a table whose cells may hold line breaks."""
+def line_start(file: IO[bytes], at: int) -> int:
+    offset, size = file.seek(at - 1), _FIRST_READ
+    while block := file.read(size):
+        if end := block.find(b"\n") + 1:
+            return offset + end
+        offset += len(block)
+        size = min(2 * size, BLOCK_BYTES)
+    return offset
+
+
+def csv_row_start(file: IO[bytes], at: int, separator: bytes, has_quotes: bool) -> int:
+    """Find a row's start in a table whose quoted cells may hold line breaks."""
+    if not has_quotes:
+        return line_start(file, at)
     size = _FIRST_READ
     while True:
         file.seek(at - 1)
         data = file.read(size)
         is_last = len(data) < size
-        inside = has_quotes and _starts_in_quotes(data, separator)
-        if inside is not None or is_last or size >= _LONGEST_READ:
-            start = 0
-            while end := data.find(b"\n", start) + 1:
-                inside = has_quotes and bool(inside) != bool(data.count(b'"', start, end) % 2)
-                if not inside:
-                    return at - 1 + end
-                start = end
+        in_quotes = _starts_in_quotes(data, separator)
+        if in_quotes is not None or is_last or size >= BLOCK_BYTES:
+            if end := _row_end(data, bool(in_quotes)):
+                return at - 1 + end
             if is_last:
                 return at - 1 + len(data)
         size *= 4
 
 
+def _row_end(data: bytes, in_quotes: bool) -> int:
+    """Find the offset after the first line break outside quotes, or give 0."""
+    start = 0
+    while end := data.find(b"\n", start) + 1:
+        if data.count(b'"', start, end) % 2:
+            in_quotes = not in_quotes
+        if not in_quotes:
+            return end
+        start = end
+    return 0
+
+
 def _starts_in_quotes(data: bytes, separator: bytes) -> bool | None:
-    """A lone quote with a cell's edge only before it opens a cell; only after it, closes one."""
+    """Tell whether these bytes start inside a quoted cell. None if no quote in them shows it.
+
+    A lone quote with a cell's edge only before it opens a cell; only after it, closes one.
+    """
     edges = separator + b"\r\n"
     for quote in _LONE_QUOTE.finditer(data):
         start, end = quote.span()
         if start and end < len(data) and (data[start - 1] in edges) != (data[end] in edges):
-            return (data[end] in edges) != bool(data.count(b'"', 0, start) % 2)
+            closes = data[end] in edges
+            odd_before = data.count(b'"', 0, start) % 2 == 1
+            return closes != odd_before
     return None

@@ -1,4 +1,4 @@
-"""What a format's reader is given, and what it gives."""
+"""What a format's reader is given, and what it yields."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,12 +12,14 @@ from ..text.inputs import whole_number
 from .decoding import byte_blocks, find_encoding, text_blocks
 from .tables.template import parse_template
 
-_USUAL_CONTEXT, _BYTES_PER_OVERLAP, _BYTES_PER_CHUNK_TOKEN = 32_000, 4_000, 800
-
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """The options of a scan that readers heed."""
+    """The options of a scan that readers heed. `ChunkOptions` documents them.
+
+    Attributes:
+        has_tables: Whether any file of the scan is in a format that has fields.
+    """
 
     field: tuple[str, ...] = ()
     template: str | None = None
@@ -27,16 +29,6 @@ class Reading:
     encoding: str = "utf-8"
     pdf_dpi: int = 150
     format: str | None = None
-    chunk_tokens: int | None = None
-    overlap: int = 0
-    query: str | None = None
-    searches: int | None = None
-    truncate: bool = False
-    sample: bool = False
-    seed: int = 0
-    # About how much of all the data a sample needs.
-    sample_share: float = 1
-    # With fields wanted, whether any file of the scan is in a format that has fields.
     has_tables: bool = False
 
     def __post_init__(self) -> None:
@@ -51,11 +43,7 @@ class Reading:
                 )
         if self.id_field is not None and not (isinstance(self.id_field, str) and self.id_field):
             raise InvalidRequestError(f"id_field is {self.id_field!r}. Pass the name of one field.")
-        if self.separator is not None and not (
-            isinstance(self.separator, str)
-            and len(self.separator) == 1
-            and self.separator not in '"\r\n\0'
-        ):
+        if self.separator is not None and not _is_separator(self.separator):
             raise InvalidRequestError(
                 f"separator is {self.separator!r}. Pass one character, such as ';' or '\\t', "
                 "that is no quote or line break."
@@ -64,23 +52,28 @@ class Reading:
             whole_number(self.header_row, "header_row", 0)
 
     @property
-    def least_text_range(self) -> int:
-        """A range of a text lacks one overlap and ends in a short chunk, which must not matter."""
-        by_chunk = (self.query or self.searches) and (self.chunk_tokens or _USUAL_CONTEXT)
-        return max(self.overlap * _BYTES_PER_OVERLAP, (by_chunk or 0) * _BYTES_PER_CHUNK_TOKEN)
-
-    @property
     def wanted(self) -> tuple[str, ...]:
-        """The fields asked for, by `field` or in `template`."""
+        """The fields to send, from `field` or `template`."""
         return self.field if self.template is None else parse_template(self.template).names
 
     @property
+    def asked(self) -> tuple[str, ...]:
+        """Every field that the options name: the wanted ones and `id_field`."""
+        return (*self.wanted, self.id_field) if self.id_field else self.wanted
+
+    @property
     def wanted_by(self) -> str:
+        """The option that names the wanted fields, for a message."""
         return "--field (field=)" if self.template is None else "a field of --template (template=)"
 
     @property
     def pattern(self) -> str | None:
+        """The template, in the form that `str.format` takes."""
         return None if self.template is None else parse_template(self.template).pattern
+
+
+def _is_separator(value: object) -> bool:
+    return isinstance(value, str) and len(value) == 1 and value not in '"\r\n\0'
 
 
 class Span(NamedTuple):
@@ -88,49 +81,52 @@ class Span(NamedTuple):
 
     size: int
     where: Any
-    # In a sample, how much of it is priced.
-    share: float = 1
 
 
-@dataclass(slots=True)
-class Source:
-    """An open file. It can seek unless its format streams, and always when read in spans."""
+class ByteRanges(NamedTuple):
+    """Says that a file can be cut at the start of any row.
+
+    Attributes:
+        row_start: Gives the first such start at or after an offset above 0, or the file's size.
+        settled: What the top of the file decided. A range is `Span(size, (start, settled))`.
+    """
+
+    row_start: Callable[[IO[bytes], int], int]
+    settled: Any = None
+
+
+class Source(NamedTuple):
+    """An open file, and how to read it. It can seek if it has a span, or its format doesn't stream.
+
+    Attributes:
+        named: Whether it was asked for by name, and not found in a folder.
+        span: The part to read, if not all of it.
+        images: Whether the model takes the images that the format can give.
+        extension: Such as ".dat", or "" if the file has none.
+    """
 
     file: IO[bytes]
     size: int
     reading: Reading
-    # Asked for by name, not found in a folder.
     named: bool = True
     is_stdin: bool = False
     span: Span | None = None
-    # Whether the model takes the images that the format can give.
     images: bool = False
-    # A reader of a span numbers its rows from 1, and says here how many it passed.
-    rows: int = 0
-    bytes_read: int = 0
-    # The bytes of the rows that start in a span, where those differ from its own.
-    owned: int | None = None
-    # What was chosen or passed over, for the report. Each continues a sentence after the path.
-    notes: list[str] = field(default_factory=list)
-    # Such as ".dat", or "" if the file has none.
     extension: str = ""
 
     def blocks(self) -> Iterator[str]:
-        """The whole file's text."""
-        return text_blocks(self._counted(), self.reading.encoding)
-
-    def _counted(self) -> Iterator[bytes]:
-        for block in byte_blocks(self.file):
-            self.bytes_read += len(block)
-            yield block
+        """Decode the whole file, a block at a time."""
+        return text_blocks(byte_blocks(self.file), self.reading.encoding)
 
 
 @dataclass(slots=True)
 class Texts:
-    """Whole texts. `rows`, `fields` and `record_ids` say where each is from, or else are empty.
+    """Texts that are held whole, each of which is an input or is cut into several.
 
-    The place of each of the `refusals` holds an empty text. For the one text of a PDF,
-    `page_starts` has the offset, in characters, at which each page starts.
+    Attributes:
+        rows, fields, record_ids: Where each text is from, or else empty.
+        refusals: The values that can't be sent. The place of each holds an empty text.
+        page_starts: For the one text of a PDF, the offset in characters at which each page starts.
     """
 
     texts: list[str]
@@ -143,14 +139,14 @@ class Texts:
 
 @dataclass(slots=True)
 class LongText:
-    """One document, too large to hold."""
+    """One document that is too large to hold."""
 
     blocks: Iterator[str]
 
 
 @dataclass(slots=True)
 class Media:
-    """Each image or clip is an input. `rows` are its pages or records, if the file has several."""
+    """Images or clips, each of which is an input. `rows` are their pages or records, if any."""
 
     media: Sequence[Image | Clip]
     rows: Sequence[int] = ()
@@ -177,16 +173,4 @@ class RowCount(NamedTuple):
     rows: int
 
 
-class ByteRanges(NamedTuple):
-    """Says that a file can be cut at the start of any row.
-
-    Attributes:
-        row_start: Gives the first such start at or after an offset above 0, or the file's size.
-        settled: What the top of the file decided. A range is `Span(size, (start, settled))`.
-    """
-
-    row_start: Callable[[IO[bytes], int], int]
-    settled: Any = None
-
-
-Content = Texts | LongText | Media
+Content = Texts | LongText | Media | Note | TableRule | RowCount

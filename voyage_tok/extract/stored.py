@@ -1,4 +1,4 @@
-"""One file's text as it is stored."""
+"""Read one file's text as it is stored, for the commands that count or cut a single text."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from ..error import InvalidRequestError
 from ..find import File, named_file
 from ..find.omission import omission
-from . import format_of
 from .decoding import BinaryFileError, byte_blocks, find_encoding, text_blocks
+from .formats import format_of
 
 Recut = Callable[[Iterator[str]], Iterable[str]]
 _USE_ESTIMATE = "`voyage-tok estimate` (scan) reads folders, archives, documents and datasets."
@@ -34,8 +34,7 @@ def _blocks(file: File, encoding: str, through: Recut) -> Iterator[str]:
             if format_of(file.extension).holds == "pages":
                 raise InvalidRequestError(f"is not plain text. {_USE_ESTIMATE}")
             yield from through(text_blocks(byte_blocks(opened), encoding))
+    except BinaryFileError as error:
+        raise InvalidRequestError(f"{name} is binary, not text. {_USE_ESTIMATE}") from error
     except Exception as error:  # Remote file systems and codecs raise their own kinds.
-        reason = omission(error).reason
-        if isinstance(error, BinaryFileError) and "--encoding" not in reason:
-            reason = f"is binary, not text. {_USE_ESTIMATE}"
-        raise InvalidRequestError(f"{name} {reason}") from error
+        raise InvalidRequestError(f"{name} {omission(error).reason}") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from typing import IO, NamedTuple
 
 from ..extract import Format
@@ -36,7 +37,12 @@ class Part(NamedTuple):
     def short_text(self, plan: Plan) -> str | None:
         """None for a file that is in any way unusual, which `open` and its reader then judge."""
         data = self.file.short_content()
-        if data and self.format.is_unknown and document_format(data, self.file.extension):
+        if (
+            data
+            and self.format.is_unknown
+            and not self.file.extension
+            and document_format(data, "")
+        ):
             return None
         return whole_text(data, plan.encoding) if data else None
 
@@ -52,9 +58,9 @@ class Part(NamedTuple):
                 size = opened.tell()
                 opened.seek(0)
             try:
-                source = Source(opened, size, plan, file.named, file.is_stdin, self.span, images)
-                source.extension = file.extension
-                yield source
+                yield Source(
+                    opened, size, plan, file.named, file.is_stdin, self.span, images, file.extension
+                )
             finally:
                 if copy:
                     copy.close()
@@ -90,7 +96,13 @@ def spans_of(plan: Plan, whole: Part, size: int) -> Sequence[Span]:
         # The worker meets the same fault, and reports it.
         images = any(map(whole.format.gives_images_to, plan.models))
         with suppress(Exception), whole.open(plan, images) as source:
-            return whole.format.spans(source, size)
+            spans = whole.format.spans(source, size)
+            if isinstance(spans, list):
+                return spans
+            if whole.format.exact_spans:
+                starts = {spans.row_start(source.file, at) for at in range(size, source.size, size)}
+                edges = pairwise(sorted({0, *starts, source.size}))
+                return [Span(stop - start, (start, spans.settled)) for start, stop in edges]
     return []
 
 

@@ -23,6 +23,14 @@ _BUNDLED_BYTES = 250_000
 class Plan(Reading):
     """`ScanOptions` documents the options."""
 
+    chunk_tokens: int | None = None
+    overlap: int = 0
+    query: str | None = None
+    searches: int | None = None
+    truncate: bool = False
+    sample: bool = False
+    seed: int = 0
+    sample_share: float = 1
     stable: bool = False
     input_type: InputType | None = None
     batch_api: bool = False

@@ -8,7 +8,7 @@ from threading import Lock
 from typing import NamedTuple
 
 from ..error import InvalidRequestError
-from ..extract.source import LongText, Media, Source, Texts
+from ..extract.source import LongText, Media, Note, RowCount, Source, TableRule, Texts
 from ..text.inputs import SLICE_CHARS, refuse_text, slices
 from .chunking import Chunker, Pieces
 from .parts import Part
@@ -107,37 +107,45 @@ class Reader:
             else:
                 images = part.format.gives_images_to(model)
                 readings.setdefault(images, []).append(PartPricer(pricer, part.file.name))
-        end = End()
+        rows = 0
+        notes: list[str] = []
         for images, pricers in readings.items():
             try:
                 with part.open(self.plan, images) as source:
-                    yield from _contents(part, source, pricers)
-                end = End(
-                    source.rows,
-                    [*end.notes, *source.notes],
-                    source.span.size if source.span else 0,
-                    source.owned,
-                )
+                    for content in part.format.read(source):
+                        if isinstance(content, RowCount):
+                            rows = content.rows
+                        elif isinstance(content, Note):
+                            notes.append(content.text)
+                        elif not isinstance(content, TableRule):
+                            yield from _content(part, content, source, pricers)
             except Exception as error:
                 yield from (each.blame(error) for each in pricers)
-        yield end
+        yield End(rows, notes, part.span.size if part.span else 0)
 
 
-def _contents(part: Part, source: Source, pricers: list[PartPricer]) -> Iterator[Step | _Read]:
-    for content in part.format.read(source):
-        if isinstance(content, LongText):
-            yield from _long_text(content, source, pricers)
-        elif isinstance(content, Media):
-            yield from (each.of_media(content) for each in pricers)
-        elif content.texts:
-            # One letter is sought far faster than a word. A key may have a row for each line.
-            if not part.format.shows_text and any(
-                "PRIVATE KEY" in text or "PuTTY" in text for text in content.texts if "Y" in text
-            ):
-                part.file.check_extracted(["\n".join(content.texts)])
-            yield _Read(content, pricers)
-            if source.bytes_read > SLICE_CHARS:
-                yield Progress(source.bytes_read)
+def _bytes_read(source: Source) -> int:
+    with suppress(OSError):
+        return source.file.tell() if not source.span else 0
+    return 0
+
+
+def _content(
+    part: Part, content: Texts | LongText | Media, source: Source, pricers: list[PartPricer]
+) -> Iterator[Step | _Read]:
+    if isinstance(content, LongText):
+        yield from _long_text(content, source, pricers)
+    elif isinstance(content, Media):
+        yield from (each.of_media(content) for each in pricers)
+    elif content.texts:
+        # One letter is sought far faster than a word. A key may have a row for each line.
+        if not part.format.shows_text and any(
+            "PRIVATE KEY" in text or "PuTTY" in text for text in content.texts if "Y" in text
+        ):
+            part.file.check_extracted(["\n".join(content.texts)])
+        yield _Read(content, pricers)
+        if _bytes_read(source) > SLICE_CHARS:
+            yield Progress(_bytes_read(source))
 
 
 def _priced(held: list[Step | _Read]) -> Iterator[Step]:
@@ -173,7 +181,7 @@ def _long_text(content: LongText, source: Source, pricers: list[PartPricer]) -> 
             pieces = step[chunkers.index(each.pricer.chunker)]
             if pieces and pieces.texts:
                 yield each.of_pieces(pieces, None)
-        yield Progress(source.bytes_read)
+        yield Progress(_bytes_read(source))
 
 
 _latest: dict[bytes, Reader] = {}

@@ -115,7 +115,7 @@ class _Sampler:
     def work(self, places: Sequence[_Place]) -> float:
         """In bytes that are read and priced."""
         parts = map(self._part, set(places))
-        return sum(p.size * (max(p.span.share, _DECODING_SHARE) if p.span else 1) for p in parts)
+        return sum(p.size for p in parts)
 
     def unseen(self, places: list[_Place]) -> float:
         """The share of the cost that may lie where no point fell."""

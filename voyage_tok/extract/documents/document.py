@@ -10,8 +10,8 @@ import webencodings
 from ...billing.bill import Refusal
 from ...error import InvalidRequestError
 from ...find.omission import SkipError
-from ..decoding import text_blocks
-from ..source import Content, Source, Texts
+from ..decoding import decode, text_blocks
+from ..source import Content, Note, Source, Texts
 
 ENCRYPTED = "is encrypted. Save a copy with no password or DRM."
 MAX_BYTES = 500_000_000
@@ -60,9 +60,9 @@ class Extraction(NamedTuple):
 
 def contents_of(extraction: Extraction, source: Source) -> list[Content]:
     """Turn an extraction into what a reader gives: its text, then a refused input for each gap."""
-    source.notes.extend(extraction.notes)
     texts = [extraction.text] if extraction.text.strip() else []
-    contents: list[Content] = [Texts(texts, page_starts=extraction.page_starts if texts else ())]
+    contents: list[Content] = [Note(note) for note in extraction.notes]
+    contents.append(Texts(texts, page_starts=extraction.page_starts if texts else ()))
     for gap in extraction.gaps:
         pages = [gap.page] if gap.page else []
         contents.append(Texts([""], pages, refusals=[Refusal(0, gap.rule, gap.cause)]))
@@ -129,7 +129,7 @@ def decoded(data: bytes, charset: str | None, encoding: str) -> str:
     codec = _codec_for(charset) if charset else None
     if codec:
         with suppress(InvalidRequestError):
-            return "".join(text_blocks([data], codec))
+            return decode(data, codec)
     return "".join(text_blocks([data], encoding))
 
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from ...billing.bill import Refusal
 from ...error import InvalidRequestError
-from ..decoding import BLOCK_BYTES
+from ..decoding import BLOCK_BYTES, byte_blocks
 from ..isolation import isolated
-from ..source import Source, Span, Texts
+from ..source import Content, Note, RowCount, Source, Span, Texts
 from . import mail
 from .document import Extraction, Gap
 
@@ -22,18 +22,20 @@ _SEARCH_BYTES = 1 << 16
 _ESCAPED_FROM = re.compile(rb"\n>(>*From )")
 
 
-def read(source: Source) -> Iterator[Texts]:
+def read(source: Source) -> Iterator[Content]:
     """Read a mailbox, or one span of it, in batches of messages."""
     batch: list[bytes] = []
-    size = 0
+    size = count = 0
     for message in _messages(_blocks(source)):
         batch.append(message)
         size += len(message)
         if size >= BLOCK_BYTES:
-            yield _rows(batch, source)
-            batch, size = [], 0
+            yield from _rows(batch, count + 1, source.reading.encoding)
+            batch, size, count = [], 0, count + len(batch)
     if batch:
-        yield _rows(batch, source)
+        yield from _rows(batch, count + 1, source.reading.encoding)
+    if source.span:
+        yield RowCount(count + len(batch))
 
 
 def spans(source: Source, size: int) -> list[Span]:
@@ -54,13 +56,13 @@ def _next_start(source: Source, at: int) -> int | None:
 
 
 def _blocks(source: Source) -> Iterator[bytes]:
-    span = source.span
-    if span:
-        source.file.seek(span.where)
-    while block := source.file.read(
-        min(BLOCK_BYTES, span.size - source.bytes_read) if span else BLOCK_BYTES
-    ):
-        source.bytes_read += len(block)
+    if not source.span:
+        yield from byte_blocks(source.file)
+        return
+    source.file.seek(source.span.where)
+    left = source.span.size
+    while block := source.file.read(min(BLOCK_BYTES, left)):
+        left -= len(block)
         yield block
 
 
@@ -85,18 +87,17 @@ def _messages(blocks: Iterable[bytes]) -> Iterator[bytes]:
         yield message
 
 
-def _rows(messages: list[bytes], source: Source) -> Texts:
-    first = source.rows + 1
-    source.rows += len(messages)
-    rows = Texts([], range(first, source.rows + 1))
-    for place, message in enumerate(_extract(messages, source.reading.encoding)):
+def _rows(messages: list[bytes], first: int, encoding: str) -> list[Content]:
+    rows = Texts([], range(first, first + len(messages)))
+    notes: dict[str, None] = {}
+    for place, message in enumerate(_extract(messages, encoding)):
         if message.gaps:
             rows.refusals.append(Refusal(place, "unreadable", message.gaps[0].cause))
         elif not message.text:
             rows.refusals.append(Refusal(place, "empty", "has no subject and no body."))
         rows.texts.append("" if message.gaps else message.text)
-        source.notes += [note for note in message.notes if note not in source.notes]
-    return rows
+        notes |= dict.fromkeys(message.notes)
+    return [*map(Note, notes), rows]
 
 
 def _extract(messages: list[bytes], encoding: str) -> list[Extraction]:

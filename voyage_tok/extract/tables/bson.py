@@ -1,25 +1,26 @@
-"""BSON, as mongodump writes it, on pymongo."""
+"""Read BSON, as mongodump writes it, with pymongo."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 from ...error import InvalidRequestError
 from ...find.omission import missing_extra
 from ..decoding import BLOCK_BYTES, byte_blocks
-from ..source import Source, Texts
-from .records import Run, read_records
-from .selection import Unreadable
+from ..source import Content, Source
+from .records import Records
+from .rows import Table, Unreadable
+from .texts import read_table
 
 # MongoDB's own limit is 16 MB, and a little more for its log.
 _MAX_RECORD_BYTES = 32 * BLOCK_BYTES
 _ARCHIVE = b"\x6d\xe2\x99\x81"
 
 
-def read(source: Source) -> Iterator[Texts]:
-    return read_records(source, _runs(source))
+def read(source: Source) -> Iterator[Content]:
+    return read_table(Table(_batches(source.file)), source.reading)
 
 
-def _runs(source: Source) -> Iterator[Run]:
+def _batches(file: IO[bytes]) -> Iterator[Records]:
     try:
         from bson import decode
         from bson.binary import UuidRepresentation
@@ -39,35 +40,38 @@ def _runs(source: Source) -> Iterator[Run]:
         except (BSONError, RecursionError) as error:
             return Unreadable(f"is not valid BSON ({str(error)[:200]}). Dump it again.")
 
-    for records in _framed(source):
-        first, source.rows = source.rows + 1, source.rows + len(records)
-        yield Run(list(map(parse, records)), range(first, source.rows + 1))
+    for numbers, frames in _frames(file):
+        yield Records(list(map(parse, frames)), numbers, sum(map(len, frames)))
 
 
-def _framed(source: Source) -> Iterator[list[bytes]]:
-    """Each record starts with its length, so a damaged one doesn't hide the rest."""
-    held = b""
-    for block in byte_blocks(source.file):
-        source.bytes_read += len(block)
+def _frames(file: IO[bytes]) -> Iterator[tuple[range, list[bytes]]]:
+    """Cut a file into the bytes of its records, a block at a time, with their numbers.
+
+    Each record starts with its length, so a damaged one doesn't hide the rest.
+    """
+    held, offset, count = b"", 0, 0
+    for block in byte_blocks(file):
         held += block
-        records, at = [], 0
+        frames, at = [], 0
         while len(held) - at >= 4:
             size = int.from_bytes(held[at : at + 4], "little")
             if held[at : at + 4] == _ARCHIVE:
                 raise InvalidRequestError(
                     "is an archive of several collections. Run mongodump without --archive."
                 )
+            # A record ends with a NUL.
             if not 5 <= size <= _MAX_RECORD_BYTES or any(held[at + size - 1 : at + size]):
                 raise InvalidRequestError(
-                    f"is not BSON: no record starts at byte {source.bytes_read - len(held) + at:,}"
-                    ". Dump it again or, if it is what mongoexport wrote, pass --format json."
+                    f"is not BSON: no record starts at byte {offset + at:,}. Dump it again or, if "
+                    "it is what mongoexport wrote, pass --format json."
                 )
             if at + size > len(held):
                 break
-            records.append(held[at : at + size])
+            frames.append(held[at : at + size])
             at += size
-        held = held[at:]
-        if records:
-            yield records
+        held, offset = held[at:], offset + at
+        if frames:
+            yield range(count + 1, count + len(frames) + 1), frames
+            count += len(frames)
     if held:
-        raise InvalidRequestError(f"is cut off in record {source.rows + 1:,}. Dump it again.")
+        raise InvalidRequestError(f"is cut off in record {count + 1:,}. Dump it again.")

@@ -1,152 +1,192 @@
-"""CSV and TSV, as spreadsheets and people save them."""
+"""Read CSV and TSV files, as spreadsheets and people save them."""
 
 import csv
-import dataclasses
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from ...error import InvalidRequestError
 from ..decoding import MAX_LINE_CHARS, whole_lines
-from ..ranges import Ranges, is_utf8, row_start
-from ..source import Source, Span, Texts
-from .header import Header, Numbered, Row
-from .layout import Layout, find_layout, has_quoted_cell, tab_quoting, unwrapped
-from .table import BrokenRow, choose, read_table
+from ..ranges import csv_row_start, is_utf8, range_blocks
+from ..source import ByteRanges, Content, Note, Reading, RowCount, Source, Span
+from .dialect import (
+    FENCE,
+    STATED_SEPARATOR,
+    Dialect,
+    find_dialect,
+    has_quoted_cell,
+    tabs_have_quotes,
+    with_spacing,
+    without_wrapping,
+)
+from .grid import Grid
+from .header import Header, Line, NumberedLine, find_header, is_blank
+from .rows import Unreadable, listing
+from .selection import select
+from .texts import read_rows
 
-# A noncharacter, with which each line is one cell.
-_NO_SEPARATOR = "\uffff"
-_BARE_CR = re.compile(r"\r(?![\r\n])")
-_CUT_BY_CR = BrokenRow("is broken by a carriage return (CR) outside quotes. Quote that cell.")
-
-
-def read_csv(source: Source) -> Iterator[Texts]:
-    return _read(source, ",")
-
-
-def read_tsv(source: Source) -> Iterator[Texts]:
-    return _read(source, "\t")
-
-
-def csv_spans(source: Source, size: int) -> Sequence[Span]:
-    return _spans(source, size, ",")
-
-
-def tsv_spans(source: Source, size: int) -> Sequence[Span]:
-    return _spans(source, size, "\t")
+_BARE_CR = re.compile(r"\r(?![\r\n]|\Z)")
+_CUT_BY_CR = Unreadable("is broken by a carriage return (CR) outside quotes. Quote that cell.")
+# Exports leave a stray NUL in a cell. A run of them is where a crash or a bad copy lost data.
+_NUL_RUN = "\0" * 4
+_HAS_NULS = Unreadable("has a run of NUL characters, where data may be lost. Get a sound copy.")
 
 
-def _spans(source: Source, size: int, standard: str) -> Sequence[Span]:
-    """Only for a sample: a stray quote can mislead the search for a row's start."""
-    reading = source.reading
-    if not (reading.sample and is_utf8(source)):
-        return []
-    selection = choose(source, *_table(source, standard))
-    source.file.seek(0)
-    head = next(whole_lines(source.blocks()))
-    dialect, header, *_ = find_layout(source, head, standard)
-    top = "".join(islice(io.StringIO(head, newline=""), header.number))
-    if top.count('"') % 2 or "\n" not in head or not dialect["delimiter"].isascii():
-        return []
-    settled = {"separator": dialect["delimiter"], "header_row": header.number}
-    if not reading.wanted:
-        settled["field"] = (selection.names[0],)
-    has_quotes = '"' in head and dialect.get("quoting") != csv.QUOTE_NONE
-    return Ranges(range(0, source.size, size), (top.encode(), settled, has_quotes, selection.blank))
+class Layout(NamedTuple):
+    """What the top of a file says about all of it.
+
+    Attributes:
+        newline: For `io.StringIO`: "\\n" if lines end with LF or CRLF, or "" if with any of them.
+    """
+
+    dialect: Dialect
+    header: Header
+    newline: str
 
 
-def _narrow(source: Source, span: Span) -> list[int]:
-    """Make the source a table of the header and the span's rows. Gives the columns to watch."""
-    at, _, (top, settled, has_quotes, blank) = span.where
-    separator = settled["separator"].encode()
-    start, stop = (
-        each and row_start(source.file, each, separator, has_quotes)
-        for each in (at, at + span.size)
+def read(source: Source, standard: str = ",") -> Iterator[Content]:
+    """Read a file, or a range of it. `standard` is the separator that its extension implies."""
+    if source.span:
+        yield from _read_range(source)
+        return
+    head, blocks = _head_and_blocks(source)
+    layout, notes = _find_layout(head, standard, source.reading)
+    parser = _Parser(layout)
+    yield from notes
+    yield from Grid(without_wrapping(head, parser.lines(blocks)), layout.header).read(
+        source.reading
     )
-    source.file.seek(start)
-    source.owned = max(stop - start, 0)
-    source.file = io.BytesIO(top * bool(start) + source.file.read(source.owned))
-    source.reading = dataclasses.replace(source.reading, **settled)
-    return list(blank)
+    if not parser.dialect.has_quotes:
+        yield Note("has quotes that don't enclose cells, so all were read as text.")
 
 
-def _read(source: Source, standard: str) -> Iterator[Texts]:
-    blank = _narrow(source, source.span) if source.span else []
-    return read_table(source, *_table(source, standard), blank)
+def spans(source: Source, size: int, standard: str = ",") -> ByteRanges | list[Span]:
+    """Offer ranges of rows. They are not exact: a stray quote can hide where a row starts."""
+    if not is_utf8(source):
+        return []
+    head, blocks = _head_and_blocks(source)
+    layout, _ = _find_layout(head, standard, source.reading)
+    separator = layout.dialect.separator
+    if not layout.newline or not separator.isascii():
+        return []
+    grid = Grid(without_wrapping(head, _Parser(layout).lines(blocks)), layout.header)
+    selection, _ = select(grid.table(), source.reading)
+    has_quotes = layout.dialect.has_quotes and '"' in head
+    row_start = partial(csv_row_start, separator=separator.encode(), has_quotes=has_quotes)
+    return ByteRanges(row_start, (layout, selection))
 
 
-def _table(source: Source, standard: str) -> tuple[Iterator[Numbered], Header]:
+read_tsv = partial(read, standard="\t")
+tsv_spans = partial(spans, standard="\t")
+
+
+def _read_range(source: Source) -> Iterator[Content]:
+    assert source.span
+    start, (layout, selection) = source.span.where
+    header = layout.header._replace(number=0) if start else layout.header
+    parser = _Parser(layout)
+    lines = parser.lines(whole_lines(range_blocks(source.file, start, source.span.size)))
+    yield from read_rows(selection, Grid(lines, header).table().batches)
+    yield RowCount(parser.rows)
+
+
+def _head_and_blocks(source: Source) -> tuple[str, Iterator[str]]:
+    """Give the file's start, and all its text in blocks of whole lines."""
     # The limit is the process's own, 128 KB by default, and documents are often longer.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
     blocks = whole_lines(source.blocks())
     head = "".join(islice(blocks, 2))
-    layout = find_layout(source, head, standard)
-    rows = _rows(source, head, blocks, layout)
-    if not layout.header.names:
-        # A fault in the first row is better told than that there are no rows.
-        for _ in rows:
-            pass
-    return unwrapped(head, rows), layout.header
+    return head, chain([head], blocks)
 
 
-class _Lines:
-    """A file's lines. In one whose lines end with LF, `at_cr` says that the latest didn't."""
-
-    at_cr = False
-
-    def __init__(self, head: str) -> None:
-        self._uses_lf = head.count("\n") > 0 and not _BARE_CR.search(head, 0, head.find("\n") + 1)
-
-    def of(self, block: str) -> Iterable[str]:
-        lines = io.StringIO(block, newline="")
-        return self._watched(lines) if self._uses_lf and _BARE_CR.search(block) else lines
-
-    def _watched(self, lines: Iterable[str]) -> Iterator[str]:
-        for line in lines:
-            self.at_cr = line[-1] == "\r"
-            yield line
-        self.at_cr = False
-
-
-def _rows(source: Source, head: str, blocks: Iterator[str], layout: Layout) -> Iterator[Numbered]:
-    lines, width, number = _Lines(head), len(layout.header.names), 0
-    held: Row | None = None
-    try:
-        for row in _parsed(source, chain([head], blocks), lines, layout):
-            # A bare CR ends a row only if there is a full one on each side, or nothing after.
-            if held is not None:
-                if len(held) == len(row) == width > 1:
-                    yield (number := number + 1), held
-                else:
-                    row = _CUT_BY_CR if row or held is _CUT_BY_CR else held
-                held = None
-            if lines.at_cr:
-                held = row
-            else:
-                yield (number := number + 1), row
-    except csv.Error as error:
-        cause = str(error).replace(f"'{_NO_SEPARATOR}'", "a line break")
+def _find_layout(head: str, standard: str, reading: Reading) -> tuple[Layout, list[Note]]:
+    """Work the layout out, with a note for each way in which it is not the standard one."""
+    dialect, top = find_dialect(head, standard, reading)
+    header = find_header(top, reading)
+    dialect = with_spacing(dialect, header.cells, head, reading)
+    separator, width = dialect.separator, len(header.cells)
+    body = [line for number, line in top if number > header.number]
+    if len(body) > 1 and not dialect.is_spaced and not any(is_blank(line[width:]) for line in body):
         raise InvalidRequestError(
-            f"is not a valid table at row {number + 1} ({cause}). Close the open quote, and "
-            "double any quote inside a quoted cell, or pass another --separator (separator=)."
-        ) from None
-    if held is not None:
-        yield number + 1, held
+            f"has more cells in its rows than in its header, {listing(header.cells)}. Name every "
+            "column, or pass --header-row (header_row=) or --separator (separator=)."
+        )
+
+    notes = []
+    if stated := STATED_SEPARATOR.match(head):
+        notes.append(f"has the line {stated[0].strip()!r} at its start, passed over.")
+    if FENCE.match(head):
+        notes.append("has a Markdown fence around it, passed over.")
+    if separator not in (standard, reading.separator):
+        notes.append(f"was read with {separator!r} as its separator.")
+    if dialect.is_spaced:
+        notes.append("has spaces after its separators, passed over.")
+    if width == 1 and any(separator in line[0] for line in body):
+        notes.append(f"has one column, so each {separator!r} was read as text.")
+
+    first_end = head.find("\n") + 1
+    ends_with_lf = first_end and not _BARE_CR.search(head, 0, first_end)
+    return Layout(dialect, header, "\n" if ends_with_lf else ""), list(map(Note, notes))
 
 
-def _parsed(source: Source, blocks: Iterator[str], lines: _Lines, layout: Layout) -> Iterator[Row]:
-    dialect = layout.dialect
-    is_open = dialect["delimiter"] == "\t" and "quoting" not in dialect
-    if len(layout.header.names) == 1:
-        dialect = dialect | {"delimiter": _NO_SEPARATOR}
-    # Whether tab-separated cells are quoted shows only at the first that starts with a quote.
-    for block in blocks if is_open else ():
-        if has_quoted_cell(block):
-            text = block + next(blocks, "")
-            dialect, blocks = dialect | tab_quoting(text), chain([text], blocks)
-            break
-        yield from csv.reader(lines.of(block), **dialect)
-    if dialect.get("quoting") == csv.QUOTE_NONE:
-        source.notes.append("has quotes that don't enclose cells, so all were read as text.")
-    yield from csv.reader(chain.from_iterable(map(lines.of, blocks)), **dialect)
+class _Parser:
+    """Cuts a file's text into numbered lines of cells."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.dialect = layout.dialect
+        self.rows = 0
+        self._layout = layout
+        self._latest_line = ""
+        self._has_nuls = False
+
+    def lines(self, blocks: Iterator[str]) -> Iterator[NumberedLine]:
+        if self.dialect == Dialect("\t"):
+            # Whether such cells are quoted shows only at the first that starts with a quote.
+            for block in blocks:
+                if has_quoted_cell(block):
+                    block += next(blocks, "")
+                    self.dialect = Dialect("\t", has_quotes=tabs_have_quotes(block))
+                    blocks = chain([block], blocks)
+                    break
+                yield from self._parsed([block])
+        yield from self._parsed(blocks)
+
+    def _parsed(self, blocks: Iterable[str]) -> Iterator[NumberedLine]:
+        dialect = self.dialect
+        if len(self._layout.header.cells) == 1:
+            dialect = dialect.as_one_column()
+        reader = dialect.reader(chain.from_iterable(map(self._text_lines, blocks)))
+        while True:
+            try:
+                for line in reader:
+                    self.rows += 1
+                    yield self.rows, _unless_nuls(line) if self._has_nuls else line
+                return
+            except csv.Error:
+                self.rows += 1
+                if not _BARE_CR.search(self._latest_line):
+                    raise _invalid(self.rows) from None
+                # The reader goes on with the next line.
+                self._latest_line = ""
+                yield self.rows, [_CUT_BY_CR]
+
+    def _text_lines(self, block: str) -> Iterator[str]:
+        self._has_nuls = self._has_nuls or _NUL_RUN in block
+        for line in io.StringIO(block, newline=self._layout.newline):
+            self._latest_line = line
+            yield line
+        self._latest_line = ""
+
+
+def _unless_nuls(line: Line) -> Line:
+    return [_HAS_NULS] if any(_NUL_RUN in cell for cell in line) else line
+
+
+def _invalid(row: int) -> InvalidRequestError:
+    return InvalidRequestError(
+        f"is not a valid table at row {row}. Close the open quote, and double any quote "
+        "inside a quoted cell, or pass another --separator (separator=)."
+    )

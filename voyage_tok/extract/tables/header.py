@@ -1,191 +1,205 @@
-"""Which row of a table or a sheet is its header: the first, unless it plainly can't be."""
+"""Find the header of a CSV file or a sheet: the first row, unless titles stand above it."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from itertools import islice, pairwise
 from typing import NamedTuple
 
+from ...error import InvalidRequestError
 from ..source import Reading
-from .columns import fold, is_figure, is_words, listing
+from .rows import TEXT_NAMES, fold, listing, numbered_names
+from .selection import NoColumnError
 
-Row = list[str]
-Numbered = tuple[int, Row]
+Line = list[str]
+# A row's cells, with its number as a spreadsheet shows it.
+NumberedLine = tuple[int, Line]
 
-BY_NUMBER = re.compile(r"#[1-9]\d{0,5}")
-# How far down a header may stand, below titles and notes.
-_HEADER_WITHIN = 30
-_TELLING_ROWS = 100
-_YEAR = re.compile(r"(19|20)\d\d")
-_VALUE_MARK = re.compile(r"[\d@/\\]")
-_USUAL_NAMES = {
-    "id",
-    "text",
-    "content",
-    "body",
-    "document",
-    "chunk",
-    "passage",
-    "sentence",
-    "input",
-}
-_NAME_WORDS = _USUAL_NAMES | {"name", "title", "description", "question", "comment", "review"}
+HEADER_WITHIN = 30
+_TOP_ROWS = 100
+_BY_NUMBER = re.compile(r"#[1-9]\d*")
+# What the values of a column can look like, and its name usually doesn't.
+_SHAPE = re.compile(
+    r"(?P<year>(19|20)\d\d)|(?P<number>\W*\d[\W\dTZeE]*)|(?P<link>\w+://\S+)"
+    r"|(?P<flag>(?i:true|false))"
+)
+_PHRASE_WORDS, _WORD_BYTES = 3, 12
 
 
 class Header(NamedTuple):
-    """`number` is 0 for no header. `doubt` says why it may be wrong, and continues "a.csv "."""
+    """A table's header row. `number` is 0 if it has none, and `cells` are then "#1" and so on."""
 
     number: int
-    names: Row
-    doubt: str = ""
+    cells: Line
 
-    def has(self, wanted: Sequence[str]) -> bool:
-        names = {*map(fold, self.names), *numbered_names(len(self.names))}
-        return all(fold(name) in names for name in wanted)
+    @property
+    def names(self) -> list[str]:
+        """The columns' names. One that is blank or taken gives way to the column's number."""
+        names: dict[str, None] = {}
+        for cell, by_number in zip(self.cells, numbered_names(len(self.cells)), strict=True):
+            name = cell.strip() or by_number
+            while name in names:
+                name += by_number
+            names[name] = None
+        return list(names)
 
 
-def numbered_names(width: int) -> Row:
-    return [f"#{place}" for place in range(1, width + 1)]
+class Looks(Enum):
+    """What a row looks like, beside the rows below it."""
+
+    LIKE_NAMES = auto()
+    LIKE_DATA = auto()
+    LIKE_EITHER = auto()
 
 
-def usual_width(rows: Sequence[Numbered]) -> int:
-    widths = Counter(len(row) for _, row in rows)
+def top_lines(lines: Iterable[NumberedLine], reading: Reading) -> list[NumberedLine]:
+    """Take the first rows that aren't blank, from `header_row` on."""
+    first = reading.header_row or 0
+    filled = ((number, line) for number, line in lines if number >= first and not is_blank(line))
+    return list(islice(filled, _TOP_ROWS))
+
+
+def find_header(top: Sequence[NumberedLine], reading: Reading) -> Header:
+    """Find the header among a table's `top_lines`, or fail and say what would settle it."""
+    asked, wanted = reading.header_row, reading.wanted
+    if asked and (not top or top[0][0] != asked):
+        raise NoColumnError(
+            f"has no header in row {asked}, which is blank or past its end. Pass another "
+            "--header-row (header_row=), counting blank rows too."
+        )
+    if asked:
+        return Header(*top[0])
+    if not top:
+        return Header(0, [])
+    only_numbers = all(_BY_NUMBER.fullmatch(name) and name not in top[0][1] for name in wanted)
+    if asked == 0 or (wanted and only_numbers):
+        return Header(0, numbered_names(usual_width(top)))
+    return _row_with(wanted, top) if wanted else _row_of_names(top)
+
+
+def _row_with(wanted: Sequence[str], top: Sequence[NumberedLine]) -> Header:
+    """Take the first row that has the wanted names, if those above it are titles."""
+    for place, (number, line) in enumerate(top[:HEADER_WITHIN]):
+        if not has_names(line, wanted):
+            continue
+        is_fuller = all(_filled(above) < _filled(line) for _, above in top[:place])
+        if is_fuller or (follows_gap(top, place) and looks_of(top, place) != Looks.LIKE_DATA):
+            return Header(number, line)
+        raise NoColumnError(
+            f"has {listing(wanted)} in row {number}, but not in its first row, "
+            f"{listing(top[0][1])}. If row {number} is the header, pass --header-row {number} "
+            "(header_row=)."
+        )
+    return Header(*top[0])
+
+
+def _row_of_names(top: Sequence[NumberedLine]) -> Header:
+    """Take the first row, unless a lower one is plainly the header, or the first is data."""
+    first, width = top[0][1], usual_width(top)
+    if len(first) >= width and has_text_name(first):
+        return Header(*top[0])
+    if place := _rival_place(top):
+        number, line = top[place]
+        looks, is_set_off = looks_of(top, place), follows_gap(top, place)
+        is_fuller = _filled(first) < _filled(line)
+        if looks == Looks.LIKE_NAMES and (is_fuller or place == 1):
+            return Header(number, line)
+        if looks == Looks.LIKE_EITHER and is_fuller and is_set_off:
+            return Header(number, line)
+        # Otherwise the first row is a header that leaves some columns unnamed.
+        if not is_fuller or len(first) < _filled(line) or _filled(first) == 1:
+            raise InvalidRequestError(
+                f"may have its header in row {top[0][0]}, {listing(first)}, or in row {number}, "
+                f"{listing(line)}. Say which with --header-row (header_row=), 0 for neither."
+            )
+    if looks_of(top, 0) == Looks.LIKE_DATA:
+        raise InvalidRequestError(
+            f"has no header row, it seems: it starts with {listing(first)}. Pass --header-row "
+            f"(header_row=): 0 if it has none, {top[0][0]} if that is the header, or the header's "
+            "own row."
+        )
+    return Header(*top[0])
+
+
+def _rival_place(top: Sequence[NumberedLine]) -> int:
+    """Find a lower row that may be the header, or give 0.
+
+    That is the first to fill every column, or else one that a blank row sets off.
+    """
+    width = usual_width(top)
+    counts = [min(_filled(line), width) for _, line in top[:HEADER_WITHIN]]
+    if fullest := counts.index(max(counts)):
+        return fullest
+    for place in range(1, len(counts)):
+        if follows_gap(top, place) and top[place][1] != top[0][1]:
+            is_under_title = place == 1 and width == 1
+            return place if is_under_title or looks_of(top, place) == Looks.LIKE_NAMES else 0
+    return 0
+
+
+def looks_of(top: Sequence[NumberedLine], place: int) -> Looks:
+    """Compare a row with those below it. A header has words where they have numbers."""
+    line = [cell.strip() for cell in top[place][1]]
+    below = [other for _, other in top[place + 1 :] if other != top[place][1]]
+    same_shapes, recurs = [], False
+    for column, cell in enumerate(line):
+        values = [other[column].strip() for other in below if column < len(other)]
+        shapes = Counter(_shape(value) for value in values if value)
+        if cell and shapes and (usual := shapes.most_common(1)[0][0]):
+            # A year above other numbers is a name.
+            same_shapes.append(_shape(cell) == usual)
+        recurs = recurs or bool(cell and cell in values and len(line) > 1)
+    if same_shapes:
+        if all(same_shapes):
+            return Looks.LIKE_DATA
+        return Looks.LIKE_EITHER if any(same_shapes) else Looks.LIKE_NAMES
+    if has_text_name(line):
+        return Looks.LIKE_NAMES
+    is_prose = sum(map(_count_words, line)) >= _PHRASE_WORDS * len(line)
+    return Looks.LIKE_DATA if recurs or is_prose else Looks.LIKE_EITHER
+
+
+def _shape(cell: str) -> str | None:
+    match = _SHAPE.fullmatch(cell)
+    return match.lastgroup if match else None
+
+
+def _count_words(cell: str) -> int:
+    """Count a cell's words. In scripts that put no spaces between them, go by its length."""
+    words = len(cell.split())
+    return (
+        words if cell.isascii() else max(words, len(cell.encode(errors="replace")) // _WORD_BYTES)
+    )
+
+
+def has_text_name(line: Line) -> bool:
+    return not TEXT_NAMES.isdisjoint(map(fold, line))
+
+
+def _filled(line: Line) -> int:
+    """Count a row's filled cells. The first always counts, as pandas leaves its index unnamed."""
+    return 1 + sum(bool(cell.strip()) for cell in line[1:])
+
+
+def has_names(line: Line, wanted: Sequence[str]) -> bool:
+    """Whether a row, as a header, would have all these columns."""
+    names = {*map(fold, line), *numbered_names(len(line))}
+    return all(fold(name) in names for name in wanted)
+
+
+def is_blank(line: Line) -> bool:
+    return not any(map(str.strip, line))
+
+
+def usual_width(top: Sequence[NumberedLine]) -> int:
+    """Find the number of cells that most rows have. Of two that are as common, the larger."""
+    widths = Counter(len(line) for _, line in top)
     return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
-def find_header(rows: Sequence[Numbered], reading: Reading) -> Header:
-    """`rows` are the first that aren't blank, from `reading.header_row` on."""
-    wanted = reading.wanted
-    if not rows:
-        return Header(0, [])
-    by_number = wanted and all(BY_NUMBER.fullmatch(w) and w not in rows[0][1] for w in wanted)
-    if reading.header_row == 0 or (by_number and reading.header_row is None):
-        return Header(0, numbered_names(usual_width(rows)))
-    first = Header(*rows[0])
-    if reading.header_row or (wanted and first.has(wanted)):
-        return first
-    rows = rows[:_TELLING_ROWS]
-    return _with_names(rows, wanted) if wanted else _without_names(rows)
-
-
-def _with_names(rows: Sequence[Numbered], wanted: Sequence[str]) -> Header:
-    """A lower row that has the wanted names may only have them as values."""
-    for place, (number, row) in enumerate(rows[:_HEADER_WITHIN]):
-        if Header(number, row).has(wanted) and any(not is_figure(name) for name in wanted):
-            is_wider = all(_named(above) < _named(row) for _, above in rows[:place])
-            stands_out = _follows_gap(rows, place) or _tops_figures(row, rows[place + 1 :])
-            under_title = place == 1 and len(row) == 1 and " " in rows[0][1][0].strip()
-            if is_wider or under_title or (stands_out and _are_names(row)):
-                return Header(number, row)
-            doubt = (
-                f"has {listing(wanted)} in row {number}, but not in its first row, "
-                f"{listing(rows[0][1])}. If row {number} is the header, pass --header-row "
-                f"{number} (header_row=)."
-            )
-            return Header(*rows[0], doubt)
-    return Header(*rows[0])
-
-
-def _without_names(rows: Sequence[Numbered]) -> Header:
-    """Titles leave columns unnamed. The first row that names all must also read as a header."""
-    first, width = Header(*rows[0]), usual_width(rows)
-    filled = Counter(n for _, row in rows for n, cell in enumerate(row[:width]) if cell.strip())
-    # pandas leaves the first column, its index, unnamed.
-    used = [n for n, count in filled.items() if n and count > 1]
-    place = next(
-        (
-            place
-            for place, (_, row) in enumerate(rows[:_HEADER_WITHIN])
-            if all(n < len(row) and row[n].strip() for n in used)
-        ),
-        0,
-    )
-    is_single = not used and len(rows) > 2 and _named(first.names) == 1
-    if is_single and _follows_gap(rows, 1):
-        place = 1
-    if not place or _has_usual_name(first.names):
-        return first
-    number, row = rows[place]
-    gap, is_usual = _follows_gap(rows, place), _has_usual_name(row)
-    if is_single:
-        is_title = " " in first.names[0].strip()
-        sure, likely = is_title and is_usual, is_usual or (is_title and " " not in row[0].strip())
-    else:
-        # Only the row right above, which may name groups of columns, can be as full as data.
-        titles = all(_named(above) < 2 or len(above) < width for _, above in rows[: place - 1])
-        below = rows[place + 1 :]
-        tops = _tops_figures(row, below)
-        is_regular = gap or sum(len(each) == len(row) for _, each in below) >= 0.9 * len(below)
-        sure = _are_names(row) and (
-            (tops and is_regular and titles) or (gap and (tops or is_usual))
-        )
-        is_prose = all(cell.startswith(" ") for _, each in rows for cell in each[1:])
-        likely = not is_prose and _named(first.names) == 1 and (gap or len(first.names) != 2)
-    if sure:
-        return Header(number, row)
-    doubt = (
-        f"may have its header in row {first.number}, {listing(first.names)}, or in row {number}, "
-        f"{listing(row)}. Say which with --header-row (header_row=), or name a --field (field=)."
-    )
-    return first._replace(doubt=doubt) if likely else first
-
-
-def is_data(names: Row, body: Sequence[Numbered], place: int) -> bool:
-    """Whether the supposed header reads as a title or as data. `place` is the text column's."""
-    body = body[:_TELLING_ROWS]
-    if _is_value(names[0]) and not _YEAR.fullmatch(names[0].strip()):
-        return True
-    if place and not names[place].strip():
-        return True
-    if _tops_figures(names, body):
-        return False
-    for n, name in enumerate(names):
-        if n != place and name.strip() and (_is_value(name) or name in _column(body, n)):
-            return True
-    name = names[place].strip()
-    words = fold(name).split()
-    is_long = len(words) > 4 or (len(words) == 1 and len(name) > 12 and min(name) >= "\u0e00")
-    is_phrase = len(words) > 2 and not _NAME_WORDS & set(words)
-    return is_long or is_phrase or name.endswith((".", "!", "。", "\uff01", "\uff1f"))
-
-
-def _tops_figures(row: Row, below: Sequence[Numbered]) -> bool:
-    """Whether a cell is a name above numbers, dates or ids, or a year above other numbers."""
-    for n, cell in enumerate(row):
-        values = _column(below, n)
-        if _YEAR.fullmatch(cell.strip()):
-            values = [] if any(map(_YEAR.fullmatch, values)) or len(row) < 3 else values
-        elif not is_words(cell):
-            continue
-        if values and sum(not is_words(value) for value in values) >= 0.75 * len(values):
-            return True
-    return False
-
-
-def _column(rows: Sequence[Numbered], place: int) -> Row:
-    return [row[place] for _, row in rows if place < len(row) and row[place].strip()]
-
-
-def _has_usual_name(row: Row) -> bool:
-    return not _USUAL_NAMES.isdisjoint(map(fold, row))
-
-
-def _are_names(row: Row) -> bool:
-    return all(_YEAR.fullmatch(cell.strip()) or not _is_value(cell) for cell in row)
-
-
-def _is_value(cell: str) -> bool:
-    """Unlike "#", "No" and "user.name", which are names though they are no text."""
-    return bool(_VALUE_MARK.search(cell)) and not is_words(cell)
-
-
-def _named(row: Row) -> int:
-    """How many columns the row would name. An index needs no name."""
-    named = sum(bool(cell.strip()) for cell in row)
-    return named + (named == len(row) - 1 and not row[0].strip())
-
-
-def _follows_gap(rows: Sequence[Numbered], place: int) -> bool:
-    """Whether a blank row stands above, in a table that isn't double-spaced."""
-    gaps = [b[0] - a[0] > 1 for a, b in pairwise(rows[: place + 4])]
-    return gaps[place - 1] and (len(gaps) == 1 or not all(gaps))
+def follows_gap(top: Sequence[NumberedLine], place: int) -> bool:
+    """Whether a blank row stands above this one, in a table that isn't double-spaced."""
+    numbers = [number for number, _ in top[: place + 4]]
+    gaps = [below - above > 1 for above, below in pairwise(numbers)]
+    return 0 < place <= len(gaps) and gaps[place - 1] and not all(gaps)

@@ -1,4 +1,4 @@
-"""JSON files: records in any usual layout, or else one document."""
+"""Read a .json file: one record after another, one document that holds a table, or as stored."""
 
 import json
 import re
@@ -8,115 +8,113 @@ from typing import Any
 
 from ... import jsontext
 from ...error import InvalidRequestError
-from ..decoding import BLOCK_BYTES, MAX_LINE_CHARS, whole_lines
-from ..source import Content, Source, Texts
-from ..text import document
-from .jsonlayouts import OPENS_TABLE, find_records
+from ..decoding import MAX_LINE_CHARS, whole_lines
+from ..source import Content, Note, Reading, Source
+from ..text import one_document
+from .jsonlayouts import find_records, is_surely_no_table
 from .jsonlines import read_lines
-from .records import Run, numbered, read_records
+from .records import Records, in_batches
+from .rows import Table
+from .texts import read_table
 
 MAX_JSON_CHARS = 256_000_000
-# MongoDB's limit for one record.
-_RECORD_CHARS = 16 << 20
-# Records below a comment are a fault to report, not text to count.
-_OPENS_RECORDS = re.compile(r'(\s*+(//|#|```).*+)*+\s*+\[\s*[{"]')
-_OPENS_ROWS = re.compile(r"\s*\[\s*(\[|null)")
-_OPENS_OBJECT = re.compile(r'\s*\{\s*["}]')
-_OPENS_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
+_OPENS_OBJECT = re.compile(r"\s*\{")
 # No single document has this, since a string can't hold a line break.
 _NEXT_RECORD = re.compile(r"\}[ \t]*+[\r\n]\s*+\{")
-_HOLDS_RECORDS = re.compile(r'"\s*:\s*\[\s*\{\s*"')
+_OPENS_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
+_LIST_OF_RECORDS = re.compile(r'\[\s*\{\s*"')
 _SPACE = re.compile(r"[\s\ufeff]*")
+# Each matches strings too, in order to step over them.
+_STRING = r'("(?:[^"\\]++|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])", re.DOTALL)
 _FIX = "Mend it, or count it as it is with --format text."
 
 
 def read(source: Source) -> Iterator[Content]:
     blocks = source.blocks()
-    head = _head(blocks)
-    blocks = chain([head], blocks)
-    if _OPENS_LINES.match(head):
-        yield from read_lines(source, blocks)
-    elif _OPENS_OBJECT.match(head) and _NEXT_RECORD.search(head):
-        yield from read_records(source, _indented_records(blocks))
-    elif head.strip() and (source.reading.wanted or _OPENS_RECORDS.match(head)):
-        yield from _one_value(source, _whole(blocks), must_parse=True)
-    elif len(head) < BLOCK_BYTES // 4 or _OPENS_ROWS.match(head) or OPENS_TABLE.match(head[:999]):
-        yield from _one_value(source, _whole(blocks), must_parse=False)
-    else:
-        if _HOLDS_RECORDS.search(head, 0, BLOCK_BYTES):
-            source.notes.append("was counted as stored, keys included. --field reads its records.")
-        yield document(blocks)
+    held, has_several = _first_value(blocks)
+    if not has_several:
+        return _read_document(held, source.reading)
+    if _OPENS_LINES.match("".join(held)):
+        return read_lines(chain(held, blocks), source.reading)
+    return read_table(Table(_indented_records(chain(held, blocks))), source.reading)
 
 
-def _head(blocks: Iterator[str]) -> str:
-    """Only the start of the second record tells several from one document."""
-    held = [next(blocks, "")]
-    size, is_object = len(held[0]), _OPENS_OBJECT.match(held[0])
-    has_lines = "\n" in held[0].strip()
-    while is_object and not _NEXT_RECORD.search("".join(held[-2:])):
-        if size >= (_RECORD_CHARS if has_lines else MAX_LINE_CHARS):
-            break
-        if not (block := next(blocks, "")):
-            break
-        held.append(block)
-        size += len(block)
-    return "".join(held)
-
-
-def _one_value(source: Source, text: str, must_parse: bool) -> Iterator[Content]:
-    try:
-        value = jsontext.loads(text)
-    except ValueError as error:
-        if must_parse or OPENS_TABLE.match(text[:999]):
-            raise InvalidRequestError(f"is not valid JSON ({error}). {_FIX}") from None
-        records = None
-    else:
-        records = find_records(source, value)
-    if records is None:
-        yield Texts([text] if text else [])
-    else:
-        del text
-        yield from read_records(source, numbered(records))
-
-
-def _whole(blocks: Iterable[str]) -> str:
-    held, size = [], 0
+def _first_value(blocks: Iterator[str]) -> tuple[list[str], bool]:
+    """Take blocks until a second record starts, or the file ends. Say whether one did."""
+    held: list[str] = []
+    size = 0
     for block in blocks:
         held.append(block)
         size += len(block)
+        if _OPENS_OBJECT.match(held[0]) and _NEXT_RECORD.search("".join(held[-2:])):
+            return held, True
         if size > MAX_JSON_CHARS:
             raise InvalidRequestError(
-                f"has over {MAX_JSON_CHARS:,} characters, the limit for one JSON document. "
-                "Save it as JSON Lines, which has none."
+                f"has over {MAX_JSON_CHARS:,} characters, the limit for one JSON document. Save it "
+                "as JSON Lines, which has none, or count it as it is with --format text."
             )
-    return "".join(held)
+    return held, False
 
 
-def _indented_records(blocks: Iterable[str]) -> Iterator[Run]:
-    """One object after another, as `mongoexport --pretty` and jq write them."""
-    decode, text, count, lines = json.JSONDecoder().raw_decode, "", 0, 0
+def _read_document(blocks: list[str], reading: Reading) -> Iterator[Content]:
+    """Read the table that a document holds, or else give its text as it is stored."""
+    text = "".join(blocks)
+    if not text or text.isspace():
+        return
+    is_stored = not reading.wanted and is_surely_no_table(text)
+    table = None if is_stored else find_records(_parse(text), reading)
+    if table is None:
+        if _LIST_OF_RECORDS.search(text):
+            yield Note("was counted as stored, keys included. --field reads its records instead.")
+        yield one_document(iter(blocks))
+        return
+    # The records may take ten times the memory of their text, which is no longer needed.
+    del text, blocks[:]
+    if table.layout:
+        yield Note(f"was read as {table.layout}.")
+    yield from read_table(Table(in_batches(table.records)), reading)
+
+
+def _parse(text: str) -> Any:
+    """Parse JSON, with the comments and last commas that files of settings have."""
+    try:
+        return jsontext.loads(text)
+    except ValueError as error:
+        try:
+            return jsontext.loads(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text)))
+        except ValueError:
+            raise InvalidRequestError(f"is not valid JSON ({error}). {_FIX}") from None
+
+
+def _indented_records(blocks: Iterable[str]) -> Iterator[Records]:
+    """Parse one object after another, as `mongoexport --pretty` and jq write them."""
+    decoder = json.JSONDecoder()
+    text, records_before, lines_before = "", 0, 0
     for block in chain(whole_lines(blocks), [""]):
         text += block
         records: list[Any] = []
         at = 0
         try:
             while (at := _after_space(text, at)) < len(text):
-                record, at = decode(text, at)
+                record, at = decoder.raw_decode(text, at)
                 records.append(record)
         except RecursionError:
             raise InvalidRequestError(f"is nested too deeply to read. {_FIX}") from None
         except json.JSONDecodeError as error:
-            # The rest of a record that ends with the block is in the next.
-            if not block or error.pos < len(text) or len(text) - at > MAX_LINE_CHARS:
+            goes_on_in_next_block = block and error.pos == len(text)
+            if not goes_on_in_next_block or len(text) - at > MAX_LINE_CHARS:
+                where = f"line {lines_before + error.lineno} column {error.colno}"
                 raise InvalidRequestError(
-                    f"is not valid JSON ({error.msg}: line {lines + error.lineno} column "
-                    f"{error.colno}). {_FIX}"
+                    f"is not valid JSON ({error.msg}: {where}). {_FIX}"
                 ) from None
-        lines += text.count("\n", 0, at)
+        lines_before += text.count("\n", 0, at)
         text = text[at:]
         if records:
-            yield Run(records, range(count + 1, count + len(records) + 1))
-            count += len(records)
+            first = records_before + 1
+            records_before += len(records)
+            yield Records(records, range(first, records_before + 1), at)
 
 
 def _after_space(text: str, at: int) -> int:

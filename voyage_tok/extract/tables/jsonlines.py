@@ -1,103 +1,100 @@
-"""JSON Lines."""
+"""Read JSON Lines, with a record on each line."""
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, takewhile
-from typing import IO, Any
+from functools import cached_property
+from typing import Any
 
 from ... import jsontext
 from ...error import InvalidRequestError
-from ..decoding import BLOCK_BYTES, text_blocks, whole_lines
-from ..ranges import Ranges, is_utf8
-from ..source import Source, Span, Texts
-from .records import SEARCH_BYTES, Choice, Run, choose_from
-from .selection import Unreadable
-from .values import all_plain
-
-_Lines = tuple[str, range]
-_FIRST_READ = 1 << 10
-# Records with more keys than this use them as data, so that the next ones differ.
-_MAX_SHAPE = 500
+from ..decoding import whole_lines
+from ..ranges import is_utf8, line_start, range_blocks
+from ..source import ByteRanges, Content, Reading, RowCount, Source, Span
+from .records import Records, plain_column
+from .rows import Cells, Table, Unreadable
+from .selection import select
+from .texts import read_rows, read_table
 
 
-def spans(source: Source, size: int) -> Sequence[Span]:
-    """Ranges of bytes, each with what the first records chose."""
+class JsonLines:
+    """A batch of lines. While they are regular, only the values that are wanted are parsed."""
+
+    def __init__(self, text: str, numbers: range) -> None:
+        self._text, self.numbers = text, numbers
+        self.size = len(text)
+
+    def columns(self, names: Sequence[str]) -> tuple[Sequence[int], list[Sequence[Any]]]:
+        picked = jsontext.pick_from_lines(self._text, tuple(names)) if names else None
+        if picked and len(picked[0]) == len(self.numbers):
+            return self.numbers, list(map(plain_column, picked))
+        return self.parsed.columns(names)
+
+    def cells(self) -> Iterator[tuple[int, Cells]]:
+        return self.parsed.cells()
+
+    def top_names(self) -> set[str]:
+        return jsontext.keys_in_lines(self._text) or self.parsed.top_names()
+
+    @cached_property
+    def parsed(self) -> Records:
+        """The records, without the blank lines. A line that is not JSON is an `Unreadable`."""
+        with suppress(RecursionError, ValueError):
+            records = jsontext.loads_lines(self._text)
+            if len(records) == len(self.numbers):
+                return Records(records, self.numbers)
+        lines = zip(self.numbers, self._text.split("\n"), strict=False)
+        filled = {number: line for number, line in lines if line.strip()}
+        return Records(list(map(_parse_line, filled.values())), list(filled))
+
+
+def read(source: Source) -> Iterator[Content]:
+    """Read a file, or a range of it."""
+    if source.span is None:
+        yield from read_lines(source.blocks(), source.reading)
+        return
+    start, selection = source.span.where
+    lines = _LineCounter()
+    blocks = range_blocks(source.file, start, source.span.size)
+    yield from read_rows(selection, lines.batches(blocks))
+    yield RowCount(lines.count)
+
+
+def read_lines(blocks: Iterable[str], reading: Reading) -> Iterator[Content]:
+    """Read a whole file's text as JSON Lines."""
+    return read_table(_table(blocks), reading)
+
+
+def spans(source: Source, size: int) -> ByteRanges | list[Span]:
+    """Offer ranges of lines, with what the first records chose."""
     if not is_utf8(source):
         return []
-    runs = _checked(_runs(_numbered(source, source.blocks())))
-    choice = choose_from(
-        source, takewhile(lambda _: source.bytes_read < 2 * SEARCH_BYTES, runs), []
-    )
-    return Ranges(range(0, source.size, size), choice) if choice else []
+    selection, _ = select(_table(source.blocks()), source.reading)
+    return ByteRanges(line_start, selection)
 
 
-def read(source: Source) -> Iterator[Texts]:
-    if source.span is None:
-        yield from read_lines(source, source.blocks())
-        return
-    start, size, choice = source.span.where
-    source.notes += choice.notes
-    file, stop = source.file, start + source.span.size
-    offset = _line_start(file, range(start, stop))
-    # In a sample, spans in which no line starts are one with the span before them.
-    widens = source.reading.sample
-    if widens and offset == stop:
-        start = _last_line_start(file, start) // size * size
-        stop = min(start + size, source.size)
-        offset = _line_start(file, range(start, stop))
-    blocks = text_blocks(_lines_up_to(file, stop), "utf-8", offset)
-    yield from _texts(source, choice, _numbered(source, blocks))
-    if widens:
-        end = source.size if file.tell() >= source.size else file.tell() // size * size
-        source.span = source.span._replace(size=end - start)
-        source.owned = file.tell() - offset
+def _table(blocks: Iterable[str]) -> Table:
+    def batches() -> Iterator[JsonLines]:
+        for place, batch in enumerate(_LineCounter().batches(blocks)):
+            if place == 0:
+                _check_is_json_lines(batch)
+            yield batch
+
+    return Table(batches())
 
 
-def read_lines(source: Source, blocks: Iterable[str]) -> Iterator[Texts]:
-    lines = _numbered(source, blocks)
-    head: list[Run] = []
-    if choice := choose_from(source, _checked(_runs(lines)), head):
-        while head:
-            yield choice.texts(source, head.pop(0))
-        yield from _texts(source, choice, lines)
+class _LineCounter:
+    """Numbers lines from 1, and knows how many it has passed."""
 
+    count = 0
 
-def _texts(source: Source, choice: Choice, lines: Iterator[_Lines]) -> Iterator[Texts]:
-    """While records are like the first ones, only the values that are wanted are parsed."""
-    if all(len(key) == 1 for key in choice.keys) and len(choice.shape or ()) <= _MAX_SHAPE:
-        pick = jsontext.picker(tuple(key[0] for key in choice.keys), choice.shape)
-        for block, rows in lines:
-            columns = pick(block)
-            if columns is None or len(columns[0]) != len(rows):
-                lines = chain([(block, rows)], lines)
-                break
-            yield choice.selection.texts(list(map(all_plain, columns)), rows)
-    for run in _runs(lines):
-        yield choice.texts(source, run)
-
-
-def _numbered(source: Source, blocks: Iterable[str]) -> Iterator[_Lines]:
-    for block in whole_lines(blocks):
-        if "\r" in block:
-            block = block.replace("\r\n", "\n").replace("\r", "\n")
-        first = source.rows + 1
-        source.rows += block.count("\n") + (not block.endswith("\n"))
-        yield block, range(first, source.rows + 1)
-
-
-def _runs(numbered: Iterable[_Lines]) -> Iterator[Run]:
-    for block, rows in numbered:
-        run = Run([], rows)
-        with suppress(RecursionError, ValueError):
-            run = Run(jsontext.loads_lines(block), rows)
-        if len(run.records) != len(rows):
-            lines = {
-                n: line for n, line in enumerate(block.split("\n"), rows.start) if line.strip()
-            }
-            run = Run(list(map(_parse_line, lines.values())), list(lines))
-        if run.records:
-            yield run
+    def batches(self, blocks: Iterable[str]) -> Iterator[JsonLines]:
+        for block in whole_lines(blocks):
+            if "\r" in block:
+                block = block.replace("\r\n", "\n").replace("\r", "\n")
+            first = self.count + 1
+            self.count += block.count("\n") + (not block.endswith("\n"))
+            if not block.isspace():
+                yield JsonLines(block, range(first, self.count + 1))
 
 
 def _parse_line(line: str) -> Any:
@@ -109,60 +106,16 @@ def _parse_line(line: str) -> Any:
         return Unreadable(f"is not valid JSON ({cause}). Mend the line or remove it.")
 
 
-def _checked(runs: Iterator[Run]) -> Iterator[Run]:
-    """Some lines of an indented document parse too: the last string or record of each list."""
-    for records, rows in runs:
-        good = sum(isinstance(record, dict | str) for record in records)
-        if not isinstance(records[0], dict | str) and 2 * good < len(records) - records.count(None):
-            cause = getattr(records[0], "cause", "is not a record.")
-            raise InvalidRequestError(
-                f"is not JSON Lines: line {rows[0]} {cause} If the file is one JSON document, or "
-                "its records are indented, pass --format json."
-            )
-        yield Run(records, rows)
-        break
-    yield from runs
+def _check_is_json_lines(batch: JsonLines) -> None:
+    """Fail if the first line is no record, and nor are most of the others.
 
-
-def _line_start(file: IO[bytes], span: range) -> int:
-    """A span owns the lines that start in it. Seek to the first."""
-    file.seek(max(span.start - 1, 0))
-    for size in _growing() if span.start else ():
-        block = file.read(min(size, span.stop - file.tell()))
-        if (end := block.find(b"\n")) >= 0:
-            file.seek(end + 1 - len(block), io.SEEK_CUR)
-        if end >= 0 or not block:
-            break
-    return file.tell()
-
-
-def _last_line_start(file: IO[bytes], before: int) -> int:
-    sizes = _growing()
-    while before:
-        start = file.seek(max(before - next(sizes), 0))
-        if end := file.read(before - start).rfind(b"\n") + 1:
-            return start + end
-        before = start
-    return 0
-
-
-def _lines_up_to(file: IO[bytes], stop: int) -> Iterator[bytes]:
-    block = b"\n"
-    while file.tell() < stop and (block := file.read(min(BLOCK_BYTES, stop - file.tell()))):
-        yield block
-    # The last line is read to its end. The line limit stops one that has none.
-    sizes = _growing()
-    while block and not block.endswith(b"\n"):
-        block = file.read(next(sizes))
-        if end := block.find(b"\n") + 1:
-            file.seek(end - len(block), io.SEEK_CUR)
-            block = block[:end]
-        yield block
-
-
-def _growing() -> Iterator[int]:
-    """How much to read in search of a line's end, which is mostly near."""
-    size = _FIRST_READ
-    while True:
-        yield size
-        size = min(2 * size, BLOCK_BYTES)
+    Some lines of an indented document do parse: the last string or record of each list.
+    """
+    records = [record for record in batch.parsed.records if record is not None]
+    are_records = [type(record) in (dict, str) for record in records]
+    if records and not are_records[0] and 2 * sum(are_records) < len(records):
+        cause = records[0] if isinstance(records[0], Unreadable) else "is not a record."
+        raise InvalidRequestError(
+            f"is not JSON Lines: line {batch.parsed.numbers[0]} {cause} If the file is one JSON "
+            "document, or its records are indented, pass --format json."
+        )

@@ -1,141 +1,205 @@
-"""From a table's values to its inputs, by `field`, `template` and `id_field`, for every format."""
+"""Choose what of a table is sent: the fields that were asked for, or else by one rule."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
-from typing import Any, ClassVar, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple
 
-from ...billing.bill import Refusal
-from ..source import Source, Texts
-from .columns import find_column, only_text_column
+from ...error import InvalidRequestError
+from ..source import Reading, TableRule
+from .rows import (
+    TEXT_NAMES,
+    Cells,
+    Rows,
+    Table,
+    Unreadable,
+    as_text,
+    fold,
+    is_missing,
+    is_vector,
+    listing,
+    numbered_names,
+)
+
+FIRST_ROWS = 1_000
+MAIN_SHARE = 0.8
+# The rows that are looked at are held until they are read.
+LOOK_AHEAD_BYTES = 32_000_000
 
 
-class Unreadable(NamedTuple):
-    """Stands in for a value that can't be had. `cause` continues "a.csv, row 3, "."""
-
-    cause: str
-
-
-class BrokenCell(str):
-    """The same in a row of strings."""
-
-    __slots__ = ()
-    cause: ClassVar[str]
+class NoColumnError(InvalidRequestError):
+    """The table lacks a column that was asked for."""
 
 
 class Selection(NamedTuple):
-    """Which columns make the inputs, and how. It can be pickled."""
+    """How a table's rows become inputs. Spans carry it to other processes.
 
-    text_places: list[int]
-    # The name of each, as the file spells it.
-    names: list[str]
-    id_place: int | None = None
+    Attributes:
+        names: The columns to send, as the file spells them. Empty if rows are sent whole.
+        pattern: A template's, which makes one input of them all. Without it each is an input.
+        rule: The rule that chose, if no field was asked for.
+        first_names: The columns that it chose among, if later rows may bring better ones.
+    """
+
+    names: Sequence[str]
+    id_name: str | None = None
     pattern: str | None = None
-    # Columns that had no say in the choice, being blank in a table's first rows.
-    blank: Sequence[int] = ()
-
-    @property
-    def places(self) -> list[int]:
-        """The columns to read."""
-        return self.text_places + ([] if self.id_place is None else [self.id_place])
-
-    def texts(self, columns: Sequence[Sequence[Any]], rows: Sequence[int]) -> Texts:
-        """`columns` has, for each of `places`, a value for each of `rows`."""
-        ids: list[str | None] = []
-        if self.id_place is not None:
-            *columns, values = columns
-            ids = list(map(_record_id, values))
-        names = self.names
-        if self.pattern is not None:
-            columns = [[_filled(self.pattern, names, each) for each in zip(*columns, strict=True)]]
-            names = ["+".join(dict.fromkeys(names))]
-        if set(map(type, chain.from_iterable(columns))) != {str}:
-            return _checked(columns, names, rows, ids)
-        if len(columns) == 1:
-            return Texts(list(columns[0]), rows, names * len(rows), [], ids)
-        texts = list(chain.from_iterable(zip(*columns, strict=True)))
-        rows_of, ids_of = [n for n in rows for _ in names], [n for n in ids for _ in names]
-        return Texts(texts, rows_of, names * len(rows), [], ids_of)
+    rule: TableRule | None = None
+    first_names: frozenset[str] | None = None
 
 
-def select(source: Source, names: Sequence[str], samples: Mapping[int, Sequence[Any]]) -> Selection:
-    """`samples` are the first values of the columns that may be chosen if none is asked for."""
-    reading = source.reading
-    places = [find_column(names, name, reading.wanted_by) for name in reading.wanted]
-    id_place = None
+def select(table: Table, reading: Reading) -> tuple[Selection, Iterator[Rows]]:
+    """Choose by the top of a table. Its batches come back too, from the first."""
+    held: list[Rows] = []
+    ahead = _look_ahead(table.batches, held)
+    first_rows = [] if reading.wanted else _first_rows(ahead)
+    names = _names_in(first_rows, table.names)
+    if not table.has_all_names:
+        names = _with_late_names(names, reading.asked, chain(list(held), ahead))
+
+    wanted = [find_column(names, name, reading.wanted_by) for name in reading.wanted]
+    id_name = None
     if reading.id_field is not None:
-        id_place = find_column(names, reading.id_field, "--id-field (id_field=)")
-    if not places:
-        rivals = {place: values for place, values in samples.items() if place != id_place}
-        places = [only_text_column(names, rivals)]
-        if len(names) > 1:
-            name = names[places[0]].strip()[:60]
-            source.notes.append(f"was read from {name!r}, its one text column.")
-    if reading.pattern is None:
-        places = list(dict.fromkeys(places))
-    return Selection(places, [names[place].strip() for place in places], id_place, reading.pattern)
+        id_name = find_column(names, reading.id_field, "--id-field (id_field=)")
+
+    if reading.pattern is not None:
+        selection = Selection(wanted, id_name, reading.pattern)
+    elif wanted:
+        selection = Selection(list(dict.fromkeys(wanted)), id_name)
+    else:
+        rule, chosen = _apply_rule([name for name in names if name != id_name], first_rows)
+        selection = Selection(chosen, id_name, rule=rule)
+        if not table.has_all_names and chosen and not _is_text_name(chosen[0]):
+            known = frozenset(map(fold, [*names, *_parents(names)]))
+            selection = selection._replace(first_names=known)
+    return selection, chain(_released(held), table.batches)
 
 
-def _checked(
-    columns: Sequence[Sequence[Any]], names: list[str], rows: Sequence[int], ids: list[str | None]
-) -> Texts:
-    texts: list[str] = []
-    records, fields, refusals = [], [], []
-    for record, values in enumerate(zip(*columns, strict=True)):
-        # A record that can't be read at all is one problem, not one for each field.
-        broken = all(isinstance(value, Unreadable) for value in values)
-        for name, value in zip(names, values[:1] if broken else values, strict=False):
-            for text in spread(value):
-                if refused := _why_not_text(text):
-                    refusals.append(Refusal(len(texts), *refused))
-                texts.append("" if refused else str(text))
-                records.append(record)
-                fields.append(name)
-    return Texts(
-        texts, [rows[n] for n in records], fields, refusals, ids and [ids[n] for n in records]
-    )
+def check_late_names(selection: Selection, rows: Rows) -> None:
+    """Fail if later records bring a column with which an earlier rule would not have held."""
+    if selection.first_names is None:
+        return
+    for name in sorted(rows.top_names()):
+        is_late = fold(name) not in selection.first_names
+        if is_late and (selection.rule == TableRule.ONLY_COLUMN or _is_text_name(name)):
+            raise InvalidRequestError(
+                f"has {listing(selection.names)} as the text of its first records, but later ones "
+                f"also have {listing([name])}. Choose with --field (field=) or --template."
+            )
 
 
-def spread(value: Any) -> list[Any]:
-    """A list of texts is several inputs. Any other value, even a vector, is one."""
-    return value if isinstance(value, list) and any(isinstance(v, str) for v in value) else [value]
+def find_column(names: Sequence[str], name: str, option: str) -> str:
+    """Find how a table spells a name. Letter case matters only where it tells two columns apart."""
+    if name in names:
+        return name
+    found = [each for each in names if fold(each) == fold(name)]
+    if len(found) == 1:
+        return found[0]
+    if not found and name in (numbered := numbered_names(len(names))):
+        return names[numbered.index(name)]
+    fix = f"Its first rows have {listing(names)}: pass one as {option}."
+    if found:
+        raise InvalidRequestError(f"has more than one column named {name!r}. {fix}")
+    raise NoColumnError(f"has no column named {name!r}. {fix}")
 
 
-def _filled(pattern: str, names: list[str], values: Sequence[Any]) -> str | Unreadable | None:
-    texts = []
-    for name, value in zip(names, values, strict=True):
-        if type(value) is not str:
-            items = [
-                v for v in (value if isinstance(value, list) else [value]) if not _is_missing(v)
-            ]
-            for item in items:
-                if isinstance(item, Unreadable | BrokenCell):
-                    return Unreadable(item.cause)
-                if isinstance(item, dict | list | bytes):
-                    kind = type(item).__name__
-                    return Unreadable(f"has a {kind} in {name!r}, not text. Name a text field.")
-            value = ", ".join(map(str, items))
-        texts.append(value)
-    return pattern.format(*texts) if any(map(str.strip, texts)) else None
+def _apply_rule(names: list[str], rows: list[Cells]) -> tuple[TableRule, list[str]]:
+    """Apply the first of the four rules that holds. Give it, and the column that it chose."""
+    chars = _chars_by_column(names, rows)
+    if len(chars) == 1:
+        return TableRule.ONLY_COLUMN, list(chars)
+    named = [name for name in chars if _is_text_name(name)]
+    if len(named) == 1:
+        return TableRule.NAMED_COLUMN, named
+    total = sum(chars.values())
+    main = [name for name, count in chars.items() if count and count >= MAIN_SHARE * total]
+    if main:
+        return TableRule.MAIN_COLUMN, main
+    return TableRule.WHOLE_ROW, []
 
 
-def _record_id(value: Any) -> str | None:
-    if _is_missing(value) or value == "" or isinstance(value, Unreadable | BrokenCell):
-        return None
-    if isinstance(value, bytes):
-        return value.hex()
-    # One missing id makes pandas store all the others as floats.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+def _chars_by_column(names: list[str], rows: list[Cells]) -> dict[str, int]:
+    """Count each column's characters. Columns of bytes or of lists of numbers are left out."""
+    chars: Counter[str] = Counter()
+    left_out: set[str] = set()
+    binary: set[str] = set()
+    for name, value in chain.from_iterable(rows):
+        if type(value) is str:
+            chars[name] += len(value)
+        elif isinstance(value, bytes) or is_vector(value):
+            left_out.add(name)
+            if not isinstance(value, bytes) or as_text(value) is None:
+                binary.add(name)
+        elif not (is_missing(value) or isinstance(value, Unreadable)):
+            chars[name] += len(str(value))
+    # Some writers store text as bytes. It is taken if its name says so, or if it is all there is.
+    encoded = [name for name in names if name in left_out - binary]
+    kept = [name for name in names if chars[name] or name not in left_out]
+    kept += [name for name in encoded if _is_text_name(name) or len(names) == 1]
+    return {name: chars[name] for name in kept}
 
 
-def _is_missing(value: Any) -> bool:
-    return bool(value is None or value == [] or value != value)
+def _is_text_name(name: str) -> bool:
+    return fold(name.rpartition(".")[2]) in TEXT_NAMES
 
 
-def _why_not_text(value: Any) -> tuple[str, str] | None:
-    if isinstance(value, Unreadable | BrokenCell):
-        return "unreadable", value.cause
-    if _is_missing(value):
-        return "empty", "has no value. Fill it in or leave the row out."
-    if isinstance(value, dict | list | bytes):
-        return "unreadable", f"is of type {type(value).__name__}, not text. Name a text field."
-    return None
+def _first_rows(batches: Iterator[Rows]) -> list[Cells]:
+    rows = (cells for batch in batches for _, cells in batch.cells())
+    return [list(cells) for cells in islice(rows, FIRST_ROWS)]
+
+
+def _names_in(rows: Iterable[Cells], declared: Sequence[str]) -> list[str]:
+    """List the declared names, then those that the rows add, in the order of the file."""
+    # Names that differ only in letter case are one column, unless a row has both.
+    spellings = {fold(name): name for name in declared}
+    names = dict.fromkeys(declared)
+    filled = set(declared)
+    for cells in rows:
+        row = {name: value for name, value in cells if not isinstance(value, Unreadable)}
+        for name in (name for name in row if name not in filled):
+            first = spellings.setdefault(fold(name), name)
+            if first == name or first in row:
+                names[name] = None
+            if not is_missing(row[name]):
+                filled.add(name)
+    # A null where other rows have a nested record is no column of its own.
+    parents = _parents(names)
+    return [name for name in names if name in filled or name not in parents]
+
+
+def _parents(names: Iterable[str]) -> set[str]:
+    """Name the records that these columns are nested in: "a" and "a.b" for "a.b.c"."""
+    return {name[:at] for name in names for at, char in enumerate(name) if char == "."}
+
+
+def _with_late_names(names: list[str], asked: Sequence[str], batches: Iterator[Rows]) -> list[str]:
+    """Read on until every name that was asked for has been seen."""
+
+    def lacking() -> list[str]:
+        known = set(map(fold, names))
+        return [name for name in asked if fold(name) not in known]
+
+    while lacking() and (batch := next(batches, None)):
+        # Going through every cell is slow, so a batch that can't help is passed over.
+        if names and all(map(is_missing, chain.from_iterable(batch.columns(lacking())[1]))):
+            continue
+        rows = (cells for _, cells in batch.cells())
+        names = _names_in(islice(rows, 1), names)
+        if lacking():
+            names = _names_in(rows, names)
+    return names
+
+
+def _look_ahead(batches: Iterator[Rows], held: list[Rows]) -> Iterator[Rows]:
+    """Give the next batches, up to the limit, and keep them in `held`."""
+    size = 0
+    while size < LOOK_AHEAD_BYTES and (batch := next(batches, None)):
+        held.append(batch)
+        size += batch.size
+        yield batch
+
+
+def _released(held: list[Rows]) -> Iterator[Rows]:
+    """Give the held batches, letting go of each, so that they don't stay to the file's end."""
+    while held:
+        yield held.pop(0)

@@ -1,4 +1,4 @@
-"""Workbooks: a document, or with `field` or `template` a table in each sheet, on calamine."""
+"""Read a workbook as one document or, with fields, as a table in each sheet, with calamine."""
 
 import dataclasses
 import datetime
@@ -9,145 +9,179 @@ from typing import Any
 
 from ...error import InvalidRequestError
 from ..documents import formulas, office
-from ..documents.document import check_growth, whole
+from ..documents.document import check_growth, contents_of, whole
 from ..isolation import isolated
-from ..source import Content, Reading, Source, Texts
-from .columns import NoColumnError, listing
-from .header import Numbered, find_header
-from .selection import BrokenCell
-from .table import first_rows, read_table
+from ..source import Content, Note, Reading, Source, Texts
+from .grid import Grid
+from .header import NumberedLine, find_header, has_names, top_lines
+from .rows import Unreadable, listing
+from .selection import NoColumnError
 
 _RECALCULATE = "Open the workbook in a spreadsheet program, and save it."
+_UNSAVED = Unreadable(f"has a formula with no saved result. {_RECALCULATE}")
 
 
-class _Unsaved(BrokenCell):
-    __slots__ = ()
-    cause = f"has a formula with no saved result. {_RECALCULATE}"
-
-
-def read(source: Source) -> Iterable[Content]:
-    data = whole(source)
-    if not source.reading.wanted:
-        contents = office.read_bytes(data, source)
+def read(source: Source) -> Iterator[Content]:
+    data, reading = whole(source), source.reading
+    if not reading.wanted:
+        yield from contents_of(office.extract(data, reading.encoding), source)
         if isolated(formulas.unsaved, data):
-            source.notes.append(f"has formulas with no saved result, not counted. {_RECALCULATE}")
-        return contents
-    # The scan's own reading holds more than these, and not all of it can be pickled.
-    options = {
-        each.name: getattr(source.reading, each.name) for each in dataclasses.fields(Reading)
-    }
-    result = isolated(_read_workbook, data, Reading(**options))
-    if result is None:
+            yield Note(f"has formulas with no saved result, not counted. {_RECALCULATE}")
+        return
+    # A subclass may hold more than these options, and not all of it can be pickled.
+    options = {each.name: getattr(reading, each.name) for each in dataclasses.fields(Reading)}
+    contents = isolated(_read_workbook, data, Reading(**options))
+    if contents is None:
         # The library doesn't say what it met instead; the reader of documents mostly can.
-        office.read_bytes(data, source)
+        office.extract(data, reading.encoding)
         raise InvalidRequestError(
             "is no workbook, whatever its name, so it has no fields. Open it, and save it as "
             ".xlsx or CSV."
         )
-    source.notes += result[1]
-    return result[0]
+    yield from contents
 
 
-def _read_workbook(data: bytes, reading: Reading) -> tuple[list[Texts], list[str]] | None:
-    """The inputs and the notes, or None if the data can't be opened as a workbook."""
-    from python_calamine import CalamineError, load_workbook
+def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
+    """Read every sheet that has the fields. None if the data can't be opened as a workbook."""
+    import python_calamine as calamine
 
     try:
-        workbook = load_workbook(io.BytesIO(data))
-    except CalamineError:
+        workbook = calamine.load_workbook(io.BytesIO(data))
+    except calamine.CalamineError:
         return None
     notes: list[str] = []
     tables: dict[str, list[Texts]] = {}
     lacking: dict[str, NoColumnError] = {}
     unsaved = formulas.unsaved(data)
-    for name, sheet in _sheets(workbook, notes):
-        cells = unsaved.get(name, {})
-        if not (sheet.start or cells):
-            continue
-        source = Source(io.BytesIO(), 0, reading)
-        top = first_rows(
-            each for each in _rows(sheet, cells) if each[0] >= (reading.header_row or 0)
-        )
-        header = find_header(top, reading)
-        try:
-            tables[name] = list(read_table(source, _rows(sheet, cells), header))
-        except InvalidRequestError as error:
-            # A sheet that has the text must not be lost for want of an id.
-            if not isinstance(error, NoColumnError) or header.has(reading.wanted):
-                raise InvalidRequestError(f"has a sheet, {name!r}, that {error}") from None
-            lacking[name] = error
-        else:
-            notes += [f"has a sheet, {name!r}, that {note}" for note in source.notes]
-    if lacking and not any(tables.values()):
-        (name, first), *others = lacking.items()
-        rest = f" Nor do {listing([other for other, _ in others])} fit." if others else ""
-        raise InvalidRequestError(f"has a sheet, {name!r}, that {first}{rest}")
+    for about in workbook.sheets_metadata:
+        name = about.name
+        if about.visible != calamine.SheetVisibleEnum.Visible:
+            notes.append(f"has a hidden sheet, {name!r}, passed over. Unhide it to count it.")
+        elif about.typ == calamine.SheetTypeEnum.WorkSheet:
+            try:
+                contents = _read_sheet(_load(workbook, name), unsaved.get(name, {}), reading)
+            except NoColumnError as error:
+                lacking[name] = error
+            except InvalidRequestError as error:
+                raise InvalidRequestError(_of_sheet(name, error)) from None
+            else:
+                notes += [_of_sheet(name, each.text) for each in contents if isinstance(each, Note)]
+                if texts := [each for each in contents if isinstance(each, Texts)]:
+                    tables[name] = texts
+
+    if lacking and not tables:
+        first, *others = lacking
+        rest = f" Nor do {listing(others)} fit." if others else ""
+        raise InvalidRequestError(_of_sheet(first, lacking[first]) + rest)
     notes += [f"has a sheet, {name!r}, passed over: it {why}" for name, why in lacking.items()]
     if len(tables) > 1:
-        # Each sheet numbers its rows from 1.
-        for name, contents in tables.items():
-            for each in contents:
-                spelled = {field: f"{name}!{field}" for field in set(each.fields)}
-                each.fields = [spelled[field] for field in each.fields]
-    contents = list(chain.from_iterable(tables.values()))
-    check_growth(sum(len(text) for each in contents for text in each.texts), len(data))
-    return contents, notes
+        # Each sheet numbers its rows from 1, so only the field can tell them apart.
+        tables = {name: [_named(name, each) for each in texts] for name, texts in tables.items()}
+    texts = list(chain.from_iterable(tables.values()))
+    check_growth(sum(len(text) for each in texts for text in each.texts), len(data))
+    return [*map(Note, notes), *texts]
 
 
-def _sheets(workbook: Any, notes: list[str]) -> Iterator[tuple[str, Any]]:
-    """Those that are shown."""
-    import python_calamine as calamine
+def _load(workbook: Any, name: str) -> Any:
+    from python_calamine import CalamineError
 
     try:
-        for about in workbook.sheets_metadata:
-            if about.visible != calamine.SheetVisibleEnum.Visible:
-                notes.append(
-                    f"has a hidden sheet, {about.name!r}, passed over. Unhide it to count it."
-                )
-            elif about.typ == calamine.SheetTypeEnum.WorkSheet:
-                yield about.name, workbook.get_sheet_by_name(about.name, load_merged_cells=False)
-    except calamine.CalamineError as error:
-        if "limit exceeded" in str(error):
-            raise InvalidRequestError(
-                f"has a sheet too large to read ({error}). Delete any stray cell far from its "
-                "table: all the empty cells between them count."
-            ) from None
-        raise InvalidRequestError(f"is damaged ({error}). Save it again.") from None
+        return workbook.get_sheet_by_name(name)
+    except CalamineError as error:
+        # The library has one kind of error for both causes.
+        raise InvalidRequestError(
+            f"is damaged or too large ({error}). Save it again, without any stray cell far from "
+            "its table: all the empty cells between them count."
+        ) from None
 
 
-def _rows(sheet: Any, unsaved: formulas.Cells) -> Iterator[Numbered]:
-    """To the library, the `unsaved` cells are empty."""
-    rows = _saved_rows(sheet) if sheet.start else iter(())
+def _read_sheet(sheet: Any, unsaved: formulas.Cells, reading: Reading) -> list[Content]:
+    """Read one sheet. Only one that lacks the wanted fields raises `NoColumnError`."""
+    if not (sheet.start or unsaved):
+        return []
+    header = find_header(top_lines(_lines(sheet, unsaved), reading), reading)
+    lines = _with_merged(_lines(sheet, unsaved), sheet, header.number)
+    try:
+        return list(Grid(lines, header).read(reading))
+    except NoColumnError as error:
+        if has_names(header.cells, reading.wanted):
+            # A sheet that has the text must not be passed over for want of an id.
+            raise InvalidRequestError(str(error)) from None
+        raise
+
+
+def _of_sheet(name: str, sentence: object) -> str:
+    return f"has a sheet, {name!r}, that {sentence}"
+
+
+def _named(sheet_name: str, texts: Texts) -> Texts:
+    """Put the sheet's name before each field, as in "Reviews!text"."""
+    spelled = {field: f"{sheet_name}!{field}" for field in set(texts.fields)}
+    return dataclasses.replace(texts, fields=[spelled[field] for field in texts.fields])
+
+
+def _lines(sheet: Any, unsaved: formulas.Cells) -> Iterator[NumberedLine]:
+    """Give a sheet's lines, with the formulas that have no result, which the library omits."""
+    lines = _saved_lines(sheet) if sheet.start else iter(())
     if not unsaved:
-        yield from rows
+        yield from lines
         return
-    saved = dict(rows)
+    saved = dict(lines)
     width = max(chain(map(len, saved.values()), (max(each) + 1 for each in unsaved.values())))
     for number in sorted(saved.keys() | unsaved.keys()):
-        row = saved.pop(number, [])
-        row += [""] * (width - len(row))
+        line = saved.pop(number, [])
+        line += [""] * (width - len(line))
         for place in unsaved.get(number, ()):
-            row[place] = _Unsaved("=")
-        yield number, row
+            line[place] = _UNSAVED
+        yield number, line
 
 
-def _saved_rows(sheet: Any) -> Iterator[Numbered]:
-    """The library gives the rows from the sheet's first, but the columns from the first used."""
+def _saved_lines(sheet: Any) -> Iterator[NumberedLine]:
+    # The library gives the rows from the sheet's first, but the columns from the first in use.
     margin = [""] * sheet.start[1]
     for number, row in enumerate(sheet.iter_rows(), 1):
         if row.count("") < len(row):
             yield number, margin + [cell if type(cell) is str else _shown(cell) for cell in row]
 
 
+def _with_merged(
+    lines: Iterable[NumberedLine], sheet: Any, header_number: int
+) -> Iterator[NumberedLine]:
+    """Give a cell that is merged down several rows below the header to each of them."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        ranges = []
+    # The library counts rows from 0.
+    starting: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in ranges:
+        if header_number <= top < bottom:
+            starting.setdefault(top + 1, []).append((column, bottom + 1))
+    # For each column with a merged cell in this row, its value and the number of its last row.
+    merged: dict[int, tuple[str, int]] = {}
+    for number, line in lines:
+        if merged:
+            merged = {column: cell for column, cell in merged.items() if number <= cell[1]}
+        for column, (value, _) in merged.items():
+            line[column] = line[column] or value
+        for column, last in starting.get(number, ()):
+            if column < len(line):
+                merged[column] = line[column], last
+        yield number, line
+
+
 def _shown(value: object) -> str:
-    """As a spreadsheet shows it by default: 7 and not 7.0, 0.3 and not 0.30000000000000004."""
+    """Write a value as a spreadsheet shows it: 7 and not 7.0, 0.3 and not 0.30000000000000004."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() and abs(value) < 1e21 else f"{value:.15g}"
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        sign = "-" if value.days < 0 else ""
+        return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)

@@ -9,14 +9,14 @@ _MARK = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 
 
 class Template(NamedTuple):
-    """`pattern` is for `str.format`, and has a bare "{}" for each of the `names`."""
+    """A parsed template. `pattern` is for `str.format`, with a bare "{}" for each of `names`."""
 
     names: tuple[str, ...]
     pattern: str
 
 
 def parse_template(template: object) -> Template:
-    """All that stands between two braces is a name: there are no attributes or format specs."""
+    """Parse a template. All that stands between two braces is a name, with no format spec."""
     if not isinstance(template, str):
         raise InvalidRequestError(f"template is {template!r}. Pass a string such as '{{title}}'.")
     names = []

@@ -1,0 +1,139 @@
+"""Rows that are lines of cells under a header, as CSV files and sheets hold them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ...display import plural
+from ...error import InvalidRequestError
+from ...text.inputs import SLICE_CHARS
+from ..source import Content, Note, Reading
+from .header import Header, Line, NumberedLine, is_blank
+from .rows import BATCH_ROWS, Cells, Table, Unreadable
+from .selection import NoColumnError
+from .texts import read_table
+
+_CONTINUES = Unreadable("continues the row above. Quote a cell that holds a line break.")
+
+
+class GridRows(NamedTuple):
+    """A batch of lines, each with a cell for every name."""
+
+    names: list[str]
+    lines: list[Line]
+    numbers: list[int]
+    size: int
+
+    def columns(self, names: Sequence[str]) -> tuple[Sequence[int], list[Sequence[Any]]]:
+        places = map(self.names.index, names)
+        return self.numbers, [[line[place] for line in self.lines] for place in places]
+
+    def cells(self) -> Iterator[tuple[int, Cells]]:
+        for number, line in zip(self.numbers, self.lines, strict=True):
+            yield number, zip(self.names, line, strict=False)
+
+    def top_names(self) -> set[str]:
+        return set(self.names)
+
+
+class _Oddity:
+    """Counts the rows that are odd in one way, for a note."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._count = self._first = 0
+
+    def add(self, number: int) -> None:
+        self._count += 1
+        self._first = self._first or number
+
+    def notes(self) -> list[Note]:
+        if not self._count:
+            return []
+        where = f"from row {self._first:,}" if self._count > 1 else f"row {self._first:,}"
+        return [Note(f"has {plural(self._count, 'row')} ({where}) {self._what}.")]
+
+
+class Grid:
+    """The lines of one table, fitted to its header as they are read."""
+
+    def __init__(self, lines: Iterable[NumberedLine], header: Header) -> None:
+        self._lines, self._header = lines, header
+        self._names = header.names
+        self._titles = _Oddity(f"above its header in row {header.number}, passed over")
+        self._repeats = _Oddity("repeating its header, passed over")
+        self._short = _Oddity("with too few cells, read as if the last ones were empty")
+        self._last_short: NumberedLine = (-1, [])
+
+    def read(self, reading: Reading) -> Iterator[Content]:
+        """Give the table's texts, and then notes on the rows that were odd."""
+        for name in reading.asked:
+            if [cell.strip() for cell in self._header.cells].count(name) > 1:
+                raise InvalidRequestError(
+                    f"has more than one column named {name!r}. Name one by its number, as in '#2', "
+                    f"with --header-row {self._header.number}."
+                )
+        try:
+            yield from read_table(self.table(), reading)
+        except NoColumnError as error:
+            raise NoColumnError(
+                f"{error} If that is not its header, pass --header-row (header_row=), 0 for none, "
+                "or for a CSV file --separator (separator=)."
+            ) from None
+        if self._names and not self._header.number and reading.header_row is None:
+            yield Note("was read with no header, since its columns were named by number.")
+        yield from self._titles.notes() + self._repeats.notes() + self._short.notes()
+
+    def table(self) -> Table:
+        return Table(self._batches(), self._names, has_all_names=True)
+
+    def _batches(self) -> Iterator[GridRows]:
+        lines: list[Line] = []
+        numbers: list[int] = []
+        size = 0
+        for number, line in self._body():
+            lines.append(line)
+            numbers.append(number)
+            size += len("".join(line)) + len(line)
+            if size > SLICE_CHARS or len(lines) == BATCH_ROWS:
+                yield GridRows(self._names, lines, numbers, size)
+                lines, numbers, size = [], [], 0
+        if lines:
+            yield GridRows(self._names, lines, numbers, size)
+
+    def _body(self) -> Iterator[NumberedLine]:
+        """Give the lines that hold data, each as wide as the header."""
+        header_number, cells = self._header
+        width = len(cells)
+        # Joined files repeat their header. In a single column, its word may well be a value.
+        repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if width > 1 else []
+        for number, line in self._lines:
+            if not (line and line[0].strip()) and is_blank(line):
+                continue
+            if number <= header_number:
+                if number < header_number:
+                    self._titles.add(number)
+            elif line in repeats:
+                self._repeats.add(number)
+            elif len(line) == width:
+                yield number, line
+            else:
+                yield number, self._fitted(number, line, width)
+
+    def _fitted(self, number: int, line: Line, width: int) -> Line:
+        """Give a line the header's width, or make all its cells unreadable."""
+        if isinstance(line[0], Unreadable):
+            return [line[0]] * width
+        if len(line) > width:
+            if is_blank(line[width:]):
+                return line[:width]
+            cause = (
+                f"has {len(line)} cells for {width} columns. Put quotes around a cell that holds "
+                "the separator, with no space before them."
+            )
+            return [Unreadable(cause)] * width
+        (above_number, above), self._last_short = self._last_short, (number, line)
+        is_other_half = above_number == number - 1 and len(above) + len(line) - 1 == width
+        if is_other_half and above[0].isdigit() and not line[0].isdigit():
+            return [_CONTINUES] * width
+        self._short.add(number)
+        return line + [""] * (width - len(line))
