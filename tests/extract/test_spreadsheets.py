@@ -6,6 +6,8 @@ from zipfile import ZipFile
 import openpyxl
 import pytest
 
+from ..support.samples import shared_input
+
 MODEL = "voyage-4"
 TEAS = [["id", "Text"], [7, "Green tea"], [8, "Black tea"]]
 
@@ -98,6 +100,27 @@ def test_a_label_that_is_merged_down_belongs_to_each_row(vo, workbook):
     book.save(path)
     texts = [each[0] for each in read(vo, path, template="{Kind}: {Tea}")]
     assert texts == ["Green: Sencha", "Green: Matcha", ": Mint"]
+
+
+def test_a_range_from_row_0_and_an_east_asian_date_are_read(vo, workbook, tmp_path):
+    path = workbook(Teas=[["day", "text"], [datetime.date(2026, 1, 2), "Good tea"]])
+    with ZipFile(path) as old, ZipFile(tmp_path / "odd.xlsx", "w") as new:
+        for name in old.namelist():
+            part = old.read(name).replace(b'ref="A1:B2"', b'ref="A0:B2"')
+            new.writestr(name, part.replace(b'<xf numFmtId="164"', b'<xf numFmtId="31"'))
+    assert read(vo, tmp_path / "odd.xlsx", template="{day} {text}")[0][0] == "2026-01-02 Good tea"
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "last"),
+    [
+        ("merged", "{Kind}: {Tea}", "Green: Matcha"),
+        ("dim0", "{text}", "Weak tea"),
+        ("cjkdate", "{#1}", "2026-01-02"),
+    ],
+)
+def test_reference_inputs(vo, name, template, last):
+    assert read(vo, shared_input(f"inputs/documents/{name}.xlsx"), template=template)[-1][0] == last
 
 
 def test_a_sparse_sheet_is_read_up_to_a_limit(vo, workbook):

@@ -8,8 +8,9 @@ from itertools import chain
 from typing import Any
 
 from ...error import InvalidRequestError
-from ..documents import formulas, office
-from ..documents.document import check_growth, contents_of, whole
+from ..documents import office
+from ..documents.document import check_growth, whole
+from ..documents.office import formulas
 from ..isolation import isolated
 from ..source import Content, Note, Reading, Source, Texts
 from .grid import Grid
@@ -17,17 +18,15 @@ from .header import NumberedLine, find_header, has_names, top_lines
 from .rows import Unreadable, listing
 from .selection import NoColumnError
 
-_RECALCULATE = "Open the workbook in a spreadsheet program, and save it."
-_UNSAVED = Unreadable(f"has a formula with no saved result. {_RECALCULATE}")
+_UNSAVED = Unreadable(f"has a formula with no saved result. {formulas.RECALCULATE}")
 
 
 def read(source: Source) -> Iterator[Content]:
-    data, reading = whole(source), source.reading
+    reading = source.reading
     if not reading.wanted:
-        yield from contents_of(office.extract(data, reading.encoding), source)
-        if isolated(formulas.unsaved, data):
-            yield Note(f"has formulas with no saved result, not counted. {_RECALCULATE}")
+        yield from office.read(source)
         return
+    data = whole(source)
     # A subclass may hold more than these options, and not all of it can be pickled.
     options = {each.name: getattr(reading, each.name) for each in dataclasses.fields(Reading)}
     contents = isolated(_read_workbook, data, Reading(**options))
@@ -45,14 +44,16 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
     """Read every sheet that has the fields. None if the data can't be opened as a workbook."""
     import python_calamine as calamine
 
+    from ..documents.office.workbook import mended
+
+    mended_data, unsaved = mended(data)
     try:
-        workbook = calamine.load_workbook(io.BytesIO(data))
+        workbook = calamine.load_workbook(io.BytesIO(mended_data))
     except calamine.CalamineError:
         return None
     notes: list[str] = []
     tables: dict[str, list[Texts]] = {}
     lacking: dict[str, NoColumnError] = {}
-    unsaved = formulas.unsaved(data)
     for about in workbook.sheets_metadata:
         name = about.name
         if about.visible != calamine.SheetVisibleEnum.Visible:

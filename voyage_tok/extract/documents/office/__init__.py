@@ -16,11 +16,7 @@ _DISGUISES = {"pdf": "a PDF", "html": "a web page", "mail": "a web archive"}
 
 def read(source: Source) -> list[Content]:
     """Read an Office file or a book as one text."""
-    return read_bytes(whole(source), source)
-
-
-def read_bytes(data: bytes, source: Source) -> list[Content]:
-    return contents_of(extract(data, source.reading.encoding), source)
+    return contents_of(extract(whole(source), source.reading.encoding), source)
 
 
 def extract(data: bytes, encoding: str) -> Extraction:
