@@ -68,6 +68,11 @@ def test_every_key_is_read(vo, s3, options):
     assert sorted(names) == sorted(key.removeprefix("d/") for key in objects)
 
 
+def test_a_cache_hides_no_key(vo, s3):
+    top = "simplecache::" + s3.fill(objects := texts_of(ODD_KEYS))
+    assert outcome(vo, top)[:3] == (under(top, objects), {}, {})
+
+
 def test_odd_keys_can_be_named(vo, s3):
     top = s3.fill(objects := texts_of(ODD_KEYS))
     for named in "d/both", "d/std::vector.md", "d/C#/", "d/a::b", "d//a.md", "d/why?.md":
@@ -178,7 +183,7 @@ TEA = "hf://datasets/acme/tea"
 def commits(hub, monkeypatch):
     """The files of each commit of a dataset. The last is `main`."""
     files = {f"d/{n % 3}/{n}.md": f"Text {n}".encode() for n in range(9)}
-    hub.answer = dataset_hub(commits := [files | {"C#/std::map.md": b"odd"}])
+    hub.answer = dataset_hub(commits := [files | {"C#/std::map@2.md": b"odd"}])
     monkeypatch.setitem(fsspec.config.conf, "hf", {"endpoint": hub.url, "token": False})
     yield commits
     HfFileSystem.clear_instance_cache()

@@ -253,7 +253,7 @@ def test_side_files_are_known_by_their_names_and_neighbours():
 def test_the_files_of_a_table_with_a_log_fail(log):
     parts = ["t/a.parquet", "t/year=2026/b.parquet"]
     write(f"t/{log}/0.json t/README.md plain/c.parquet", *parts)
-    for paths in (["."], ["t/**/*.parquet"], [f"t/{log}", parts[0], "t/year=2026"]):
+    for paths in (["."], ["t/**/*.parquet"], [parts[0], "t/year=2026"], parts):
         got = found(*paths)
         assert [path for path, why in got.items() if why and why.failed] == parts
         assert "rows that were deleted" in got[parts[0]].cause
@@ -262,7 +262,9 @@ def test_the_files_of_a_table_with_a_log_fail(log):
         "plain/c.parquet",
         "t/README.md",
     ]
-    assert found(*parts) == dict.fromkeys(parts)
+    assert found(parts[0]) == {parts[0]: None}
+    assert found("t", include=["a.parquet"])[parts[0]] is None
+    assert found("t", include=["*.parquet"])[parts[0]].failed
 
 
 def test_a_real_delta_table_gives_no_deleted_row(vo):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..error import InvalidRequestError
@@ -124,7 +125,7 @@ class Descent:
             yield folder.left_out(why) if why.failed else self._leave_out(folder, why)
             return
         above = "" if folder.above is None else f"{folder.name}/"
-        for node in sorted(nodes):
+        for node in sorted(nodes, key=attrgetter("name")):
             if not wildcard or self._may_match(wildcard, node):
                 path = tree.path_below(folder.path, node.name)
                 place = tree.place_below(folder.place, node.name)

@@ -15,7 +15,7 @@ from .omission import Omission
 from .tree import Stamp, VersionCheck
 
 # Such a name ends in a host's name or in flags, which are no extension.
-_MAILDIR_NAME = re.compile(r"\d{10}\.(?:[A-Z][0-9a-f]+){2,}\.|.*[:;!]2,[A-Za-z]*$")
+_MAILDIR_NAME = re.compile(r"\d{10}\.(?:[A-Z][0-9a-f]+){2,}\.|[^:;!]*+.2,[A-Za-z]*$")
 
 
 class File(NamedTuple):

@@ -13,7 +13,7 @@ from .file import File, named_file
 from .filters import Names, names_of, shared_start
 from .omission import Omission, omission
 from .remote import RemoteTree
-from .selection import EXCLUDED, FolderRules, Selector, table_part
+from .selection import EXCLUDED, FolderRules, Selector
 from .tree import Node
 
 _MEMBER_NAMED = Omission(
@@ -28,7 +28,6 @@ class NamedPath(NamedTuple):
         file: It or, if it has a `wildcard`, the folder that is searched.
         is_typed: Whether someone surely typed it, so that it is read even if it is a secret.
         side_file: Why it only goes with another path that was named in its folder, if it does.
-        is_beside_log: Whether one of those is the log of a table.
     """
 
     file: File
@@ -36,7 +35,6 @@ class NamedPath(NamedTuple):
     wildcard: wildcards.Wildcard | None
     is_typed: bool
     side_file: Omission | None
-    is_beside_log: bool
 
 
 class NamedPaths:
@@ -81,8 +79,7 @@ class NamedPaths:
             if not wildcard:
                 named[place] = is_typed or named.get(place, False)
             side_file = side_files[folder].get(file.name)
-            is_beside_log = not names.TABLE_LOGS.isdisjoint(siblings[folder])
-            surveyed.append(NamedPath(file, place, wildcard, is_typed, side_file, is_beside_log))
+            surveyed.append(NamedPath(file, place, wildcard, is_typed, side_file))
         return surveyed
 
     def _split(self, path: str) -> tuple[File, wildcards.Wildcard | None]:
@@ -105,7 +102,7 @@ class NamedPaths:
         is_chosen = path.is_typed or self._is_spelled_out(file.name, rules)
         why = EXCLUDED if rules.exclude and rules.exclude.matches_folder else None
         if not why and not is_chosen:
-            why = self._unwanted_among_several(path, rules, is_folder)
+            why = self._unwanted_among_several(path, is_folder)
         if not why and node.kind == "special":
             why = SPECIAL._replace(failed=True)
         if why:
@@ -133,12 +130,7 @@ class NamedPaths:
             for option in (self._selector.include, self._selector.exclude)
         )
         return FolderRules(
-            git.GitRules(),
-            include,
-            exclude,
-            is_asked_for=True,
-            wildcard=path.wildcard,
-            is_in_table=path.is_beside_log,
+            git.GitRules(), include, exclude, is_asked_for=True, wildcard=path.wildcard
         )
 
     def _is_spelled_out(self, name: str, rules: FolderRules) -> bool:
@@ -146,16 +138,16 @@ class NamedPaths:
         is_included = rules.include is not None and rules.include.matches_folder
         return is_included and self._selector.include.ends_in(name)
 
-    def _unwanted_among_several(
-        self, path: NamedPath, rules: FolderRules, is_folder: bool
-    ) -> Omission | None:
+    def _unwanted_among_several(self, path: NamedPath, is_folder: bool) -> Omission | None:
         """Why a path that a shell's wildcard may have named is not read, if it is not."""
         file = path.file
         if names.is_secret(file.name, is_folder):
             return names.SECRET
-        if why := path.side_file or table_part(rules, file.name):
-            return why
-        if file.is_remote or not os.path.islink(file.location):
+        if path.side_file or file.is_remote:
+            return path.side_file
+        if file.name.endswith(names.TABLE_PART_ENDING) and _is_in_table(path.place):
+            return names.TABLE_PART
+        if not os.path.islink(file.location):
             return None
         return links.refusal_among_several(file.location, path.place, self._selector.follow_links)
 
@@ -165,14 +157,19 @@ class NamedPaths:
         # It was asked for, so it is read even if git ignores it or all that it holds.
         if is_ignored or (gits.ignored and self._ignores_all(gits, folder)):
             gits = gits.unignored()
-        logs = (above / log for above in PurePath(folder).parents for log in names.TABLE_LOGS)
-        return rules._replace(git=gits.unmarked(), is_in_table=any(map(os.path.isdir, logs)))
+        return rules._replace(git=gits.unmarked(), is_in_table=_is_in_table(folder))
 
     def _ignores_all(self, gits: git.GitRules, folder: str) -> bool:
         return all(
             names.is_hidden(node.name) or gits.ignores(node.name, node.kind == "folder")
             for node in self._disk.children(folder)
         )
+
+
+def _is_in_table(place: str) -> bool:
+    """Whether a folder above a local place has the log of a table."""
+    folders = PurePath(place).parents
+    return any(os.path.isdir(folder / log) for folder in folders for log in names.TABLE_LOGS)
 
 
 def _place(file: File) -> str:

@@ -18,7 +18,7 @@ MINIFIED = Omission("is minified.", fix=NAME_IT)
 TABLE_PART = Omission(
     "is part of a Delta Lake or Hudi table, and may hold rows that were deleted from it.",
     failed=True,
-    fix="Export the table as Parquet, or name the files of its current version.",
+    fix="Export the table as Parquet, or spell out its current files in --include.",
 )
 _LOCK_FILE = Omission("is a lock file.", fix=NAME_IT)
 _SOURCE_MAP = Omission("is a source map.", fix=NAME_IT)
@@ -81,7 +81,8 @@ _ANY_ENDING = tuple(_FILE_ENDINGS)
 # A folder that holds one of these names is unwanted whole.
 _FOLDER_MARKS = _each({_INSTALLED: "pyvenv.cfg conda-meta", _CACHE: "CACHEDIR.TAG"})
 # A folder that holds one of these is a table whose log says which of its files count.
-TABLE_LOGS = frozenset({"_delta_log", ".hoodie"})
+TABLE_LOGS = "_delta_log", ".hoodie"
+TABLE_PART_ENDING = ".parquet"
 
 # What tools write beside their data: its names, and the names of which one must stand beside it.
 _SIDE_FILES = {

@@ -24,17 +24,18 @@ _STARTS = {
     "a manifest": r"SQLite format 3\0.{52}VTMF",
     "a ledger": r"SQLite format 3\0.*voyage_tok_ledger",
 }
-_ANY_START = re.compile("|".join(_STARTS.values()).replace(" ", r"\s*").encode(), re.S)
-_ID_LINES = re.compile(rb"([0-9a-f]{32}\r?\n)+[0-9a-f\r]*")
+# re compiles these when they are first needed.
+_ANY_START = b"(?s)" + "|".join(_STARTS.values()).replace(" ", r"\s*+").encode()
+_ID_LINES = rb"([0-9a-f]{32}\r?\n)+[0-9a-f\r]*"
 _PARTIAL_NAME = r"\.partial-\w{8}|\..*\.[0-9a-f]{12}\.partial(-journal)?"
 
 
 def is_ours(head: bytes, name: str) -> bool:
     """Whether a file's first bytes are those of one of our outputs."""
     # Any list of MD5 sums looks like a list of ids, so there the name counts too.
-    if name.endswith("removed-ids.txt") and _ID_LINES.fullmatch(head):
+    if name.endswith("removed-ids.txt") and re.fullmatch(_ID_LINES, head):
         return True
-    return _ANY_START.match(head) is not None
+    return re.match(_ANY_START, head) is not None
 
 
 def is_partial(name: str) -> bool:

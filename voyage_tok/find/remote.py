@@ -55,7 +55,7 @@ class RemoteTree:
 
     def has_objects_below(self, url: str) -> bool:
         """Whether the key of an object is also a folder, as it can be in a bucket."""
-        if not urls.is_in_bucket(url) or _is_on_hub(url):
+        if not _lists_flat(url) or _is_on_hub(url):
             return False
         # One may be allowed to read an object, and not to list any.
         with suppress(PermissionError):
@@ -66,12 +66,12 @@ class RemoteTree:
         if place in self._listed:
             return self._listed[place]
         filesystem, path = self._reach(place)
-        is_bucket = urls.is_in_bucket(place)
-        if not (deep and is_bucket):
+        is_flat = _lists_flat(place)
+        if not (deep and is_flat):
             listing = filesystem.ls(path, detail=True)
             own = [info for info in listing if info["name"].rstrip("/") == path.rstrip("/")]
             # `ls` gives the keys that go on with "//" as the folder itself, and can't enter that.
-            if not (is_bucket and any(info["type"] != "file" or info["size"] for info in own)):
+            if not (is_flat and any(info["type"] != "file" or info["size"] for info in own)):
                 return [
                     _node(_name(info), info, filesystem, place)
                     for info in listing
@@ -208,6 +208,11 @@ def _check_unchanged(filesystem: Any, path: str, size: int, stamp: Stamp) -> Non
     was_resized = size and info.get("size") not in (None, size)
     if was_resized or (key in info and _version(info[key]) != version):
         raise CHANGED.error()
+
+
+def _lists_flat(url: str) -> bool:
+    """Whether `find` gives every key under a prefix, as it is stored. Azure's alters some."""
+    return urls.without_caches(url).startswith(("s3://", "s3a://", "gs://", "gcs://", "hf://"))
 
 
 def _is_on_hub(url: str) -> bool:

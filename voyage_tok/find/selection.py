@@ -83,13 +83,16 @@ class Selector:
         overrides_git = is_asked_for and unwanted and unwanted != names.SECRET
         if rules.git.ignored and not overrides_git and rules.git.ignores(name, False):
             return _IGNORED, False
-        if is_asked_for:
-            return (None if is_included else NOT_INCLUDED), True
-        if mark:
-            unwanted = Omission(f"is marked as {mark.word} in .gitattributes.", fix=names.NAME_IT)
-        if not (unwanted or is_included):
+        if mark and not is_asked_for:
+            why = Omission(f"is marked as {mark.word} in .gitattributes.", fix=names.NAME_IT)
+            return why, False
+        if unwanted and not is_asked_for:
+            return unwanted, False
+        if not is_included:
             return NOT_INCLUDED, False
-        return unwanted or table_part(rules, name), False
+        if rules.is_in_table and not is_asked_for and name.endswith(names.TABLE_PART_ENDING):
+            return names.TABLE_PART, False
+        return None, is_asked_for
 
     def judge_folder(self, rules: FolderRules, name: str) -> Omission | None:
         """Why a subfolder is left out, if it is."""
@@ -129,11 +132,6 @@ class Selector:
             return _GITS_OWN
         is_typed_out = rules.wildcard and rules.wildcard.spells(name)
         return None if self._hidden or is_typed_out else names.HIDDEN
-
-
-def table_part(rules: FolderRules, name: str) -> Omission | None:
-    """The failure of a file of rows in a table whose log alone says whether they still count."""
-    return names.TABLE_PART if rules.is_in_table and name.endswith(".parquet") else None
 
 
 def _asks_for(level: Level, unwanted: Omission | None, mark: GitMark | None) -> bool:

@@ -38,9 +38,13 @@ def is_in_bucket(url: str) -> bool:
     return url.startswith(_BUCKETS)
 
 
+def without_caches(url: str) -> str:
+    return _CACHES.sub("", url, count=1)
+
+
 def chain_of(url: str) -> UrlChain:
     """Split a URL at its "::", but not at one in a name such as std::vector.md."""
-    rest = _CACHES.sub("", url, count=1)
+    rest = without_caches(url)
     if next_link := re.search(r"::([a-z]+::)*[a-z][a-z0-9+]+://", rest):
         end = next_link.start()
     elif "::" in rest and rest.partition(":")[0] in _WRAPPERS:
