@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import calls, changing, chat, cuts, drive, library, metering, processes
+from . import buckets, calls, changing, chat, cuts, drive, library, metering, processes
 from .harness import print_table
 
 TARGETS = "Job", "Figures", "Measured", "Target", ""
@@ -14,6 +14,7 @@ SECTIONS = {
     "engines": ("Jobs over 500 MB", TARGETS, processes.engine_rows),
     "drive": ("A mixed drive", TARGETS, drive.rows),
     "loaders": ("Tokens against the usual loaders", drive.RATIO_HEADER, drive.ratio_rows),
+    "buckets": ("Small objects in a bucket", TARGETS, buckets.rows),
     "cuts": ("Stable cuts", TARGETS, cuts.rows),
     "again": ("A second scan", TARGETS, changing.second_scan_rows),
     "manifest": ("A large manifest", TARGETS, changing.manifest_rows),

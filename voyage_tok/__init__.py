@@ -30,16 +30,23 @@ if TYPE_CHECKING:
     from .chat.schema import get_json_schema
     from .client import AsyncClient, Client
     from .extract.stored import read_text
+    from .find.wildcards import expand_wildcards
     from .media.video import Video
+    from .metering.budgets import Budget
+    from .metering.events import Event
+    from .metering.instrumentation import Instrumentation
     from .metering.meter import Meter
     from .metering.report import SpendReport, read_ledger
     from .metering.reservation import Reservation
-    from .metering.sdk import Instrumentation
     from .metering.transport import Transport
+    from .metering.upkeep import UnsettledRequest
     from .scan.chunks import Chunk, Chunks
     from .scan.options import ChunkOptions, ScanOptions
     from .scan.report import Assumptions, Changes, FileEstimates, FileProblem, Report, Sample
     from .text.encoding import Encoding
+    from .traffic.mock import MockVoyage
+    from .traffic.report import TrafficReport
+    from .traffic.server import Server
 
 # Names load on first use, which keeps `import voyage_tok` and `voyage-tok --help` instant.
 _NAMES_IN = {
@@ -58,14 +65,21 @@ _NAMES_IN = {
     "scan.options": "ChunkOptions ScanOptions",
     "scan.report": "Assumptions Changes FileEstimates FileProblem Report Sample",
     "extract.stored": "read_text",
+    "find.wildcards": "expand_wildcards",
     "media.video": "Video",
     "metering.meter": "Meter",
     "batch.reconcile": "Reconciliation",
     "metering.report": "SpendReport read_ledger",
     "metering.reservation": "Reservation",
-    "metering.sdk": "Instrumentation",
+    "metering.instrumentation": "Instrumentation",
     "billing.spend": "Spend",
     "metering.transport": "Transport",
+    "metering.budgets": "Budget",
+    "metering.events": "Event",
+    "metering.upkeep": "UnsettledRequest",
+    "traffic.mock": "MockVoyage",
+    "traffic.report": "TrafficReport",
+    "traffic.server": "Server",
     "text.encoding": "Encoding",
 }
 _HOMES = {name: home for home, names in _NAMES_IN.items() for name in names.split()}
@@ -75,6 +89,7 @@ __all__ = [
     "AsyncClient",
     "Batch",
     "BatchOverBudgetError",
+    "Budget",
     "Changes",
     "ChatBatchInputs",
     "ChatCount",
@@ -87,12 +102,14 @@ __all__ = [
     "Client",
     "Encoding",
     "Estimate",
+    "Event",
     "FileEstimates",
     "FileProblem",
     "FunctionCall",
     "FunctionSchema",
     "Instrumentation",
     "Meter",
+    "MockVoyage",
     "Model",
     "PixelRule",
     "Problem",
@@ -103,14 +120,18 @@ __all__ = [
     "Sample",
     "ScanOptions",
     "Searches",
+    "Server",
     "Spend",
     "SpendReport",
     "ToolCall",
     "ToolSchema",
+    "TrafficReport",
     "Transport",
+    "UnsettledRequest",
     "ValueSchema",
     "Video",
     "error",
+    "expand_wildcards",
     "get_json_schema",
     "read_ledger",
     "read_text",

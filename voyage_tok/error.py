@@ -8,8 +8,14 @@ VoyageError
 ├── TokenizerError             a tokenizer that can't be had or used
 ├── DownloadError              the cause of a MediaError or TokenizerError, if a server failed
 ├── LedgerError                a ledger that can't be opened, read or written
+├── WaitExceededError          a request whose turn did not come within max_wait
 └── BudgetExceededError
 """
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .metering.budgets import Budget
 
 
 class VoyageError(Exception):
@@ -44,5 +50,15 @@ class LedgerError(VoyageError):
     """The ledger can't be opened, read or written. No request is sent without it."""
 
 
+class WaitExceededError(VoyageError):
+    """The rate limits left no room for a request within `max_wait`, and it was not sent."""
+
+
 class BudgetExceededError(VoyageError):
-    """A request would take spending past the budget."""
+    """A request would take spending past a budget.
+
+    Attributes:
+        budget: The one that was hit, if a meter raised this.
+    """
+
+    budget: "Budget | None" = None

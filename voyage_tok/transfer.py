@@ -7,19 +7,21 @@ from __future__ import annotations
 
 import contextvars
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from .error import DownloadError, InvalidRequestError
 
 if TYPE_CHECKING:
     import httpx
+    import httpx2
 
-HttpClient: TypeAlias = "httpx.Client"
-HttpResponse: TypeAlias = "httpx.Response"
+HttpClient: TypeAlias = "httpx.Client | httpx2.Client"
+HttpResponse: TypeAlias = "httpx.Response | httpx2.Response"
 T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 10.0
@@ -93,12 +95,15 @@ class Deadline:
 
 
 def check_client(client: object) -> None:
-    import httpx
-
-    if not isinstance(client, httpx.Client):
+    if not any(isinstance(client, library.Client) for library in _libraries()):
         raise InvalidRequestError(
-            f"http_client is a {type(client).__name__}. Pass an httpx.Client()."
+            f"http_client is a {type(client).__name__}. Pass a Client() of httpx or httpx2."
         )
+
+
+def _libraries() -> list[Any]:
+    """httpx and httpx2, as far as they are loaded: a caller with a client has imported its own."""
+    return [sys.modules[name] for name in ("httpx", "httpx2") if sys.modules.get(name)]
 
 
 @contextmanager
@@ -110,7 +115,7 @@ def get(
 
     def send() -> HttpResponse:
         request = client.build_request("GET", url, headers=headers, timeout=timeout)
-        response = client.send(request, stream=True)
+        response = client.send(request, stream=True)  # type: ignore[arg-type]
         try:
             deadline.answered()
         except DownloadError:
@@ -152,9 +157,8 @@ def _stalled(timeout: float) -> DownloadError:
 
 @contextmanager
 def _translated(timeout: float) -> Iterator[None]:
-    import httpx
-
+    theirs = [kind for each in _libraries() for kind in (each.HTTPError, each.InvalidURL)]
     try:
         yield
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, RuntimeError, ValueError) as error:
+    except (*theirs, OSError, RuntimeError, ValueError) as error:
         raise explained(error, timeout) from error

@@ -1,4 +1,4 @@
-"""`voyage-tok usage` and `voyage-tok reconcile`."""
+"""The commands that read or write a ledger."""
 
 import csv
 import gzip
@@ -75,10 +75,10 @@ def test_usage_as_a_table_and_as_csv(command, spent):
 
 def test_usage_as_a_page(command, spent, tmp_path):
     page = tmp_path / "page.html"
-    for _ in range(2):
-        assert command("usage", spent, "--by", "tenant", "--html", page)[0] == 0
-    html = page.read_text()
-    assert "<script" not in html
+    for by in ("tenant", "month"):
+        assert command("usage", spent, "--by", by, "--html", page)[0] == 0
+        html = page.read_text()
+        assert "<script" not in html
     bars = {
         title: float(size) for size, title in re.findall(r'height="(.*?)".*?<title>(.*?):', html)
     }
@@ -92,9 +92,78 @@ def test_usage_as_a_page(command, spent, tmp_path):
     assert command("usage", spent, "--html", spent, "--force")[0] == 2
 
 
+def test_one_tenants_statement_and_a_tag_that_nothing_has(command, spent):
+    statement = json.loads(
+        command("usage", spent, "--tag", "tenant=acme", "--by", "day", "--json")[1]
+    )
+    assert [(each["day"], each["cost"]) for each in statement["groups"]] == [
+        ("2027-01-30", "0.06"),
+        ("2027-02-02", "0.06"),
+    ]
+    assert "no such spend" in command("usage", spent, "--tag", "tenant=new")[1]
+    status, table, _ = command("usage", spent, "--by", "team")
+    assert (status, bool(re.search(r"\(none\) +7 ", table))) == (0, True)
+
+
+def test_budgets_are_stored_listed_plotted_and_removed(command, spent, tmp_path):
+    assert "no stored budget" in command("budget", spent)[1]
+    command("budget", spent, "--tag", "tenant=*", "0.15")
+    assert re.search(r"all spend +day +\$5.00", command("budget", spent, "5", "--period", "day")[1])
+    table = command("usage", spent, "--by", "tenant", "--html", tmp_path / "page.html")[1]
+    assert re.search(r"tenant=acme +ever +\$0.15 +\$0.12 +80%", table)
+    html = (tmp_path / "page.html").read_text()
+    assert ("<script" in html, "\x1b" in table + html) == (False, False)
+    assert "<title>2027-01-30, acme: $0.06</title></rect>" in html
+    assert re.findall(r">budget (\S+?)<", html) == ["$5.00", "$0.15"]
+    assert "<title>2027-02-02, acme: $0.12</title></circle>" in html
+    assert command("budget", spent, "--remove")[0] == 2
+    left = json.loads(command("budget", spent, "--remove", "--tag", "tenant=*", "--json")[1])
+    assert [(each["limit"], each["period"], each["tags"]) for each in left] == [("5", "day", {})]
+
+
+def test_unsettled_requests_are_released_or_confirmed(command, ledger, vo):
+    meter = Meter(ledger=ledger, budget=1)
+    for tokens in (1, 10, 100):
+        with meter.scope(tenant="acme"), meter.reserve(vo.estimate([words(tokens)], "voyage-4")):
+            pass
+    first, second, third = json.loads(command("unsettled", ledger, "--json")[1])
+    assert (first["tags"], third["spend"]["total_tokens"]) == ({"tenant": "acme"}, 100)
+    assert command("unsettled", ledger, "--release", first["id"], "wrong")[0] == 1
+    command("unsettled", ledger, "--release", third["id"])
+    command("unsettled", ledger, "--confirm", second["id"])
+    total = meter.report().total
+    assert (1 - meter.remaining, total.requests, total.unsettled_cost) == (11 * TOKEN, 2, TOKEN)
+    assert [line.split()[0] for line in command("unsettled", ledger)[1].splitlines()[1:]] == [
+        first["id"]
+    ]
+
+
+def test_pruning_keeps_the_totals_and_what_is_still_needed(command, ledger, vo, monkeypatch):
+    monkeypatch.setattr("voyage_tok.metering.ledger._PRUNED_AT_ONCE", 2)
+    meter = Meter(ledger=ledger, budget=1)
+    line = {"batch_id": "job", "custom_id": "a", "response": {"body": reply()}}
+    for each in [line, *(reply() for _ in range(5))]:
+        meter.record(each)
+    with meter.reserve(vo.estimate([words(100)], "voyage-4")):
+        pass
+    before = meter.report("day"), meter.remaining
+    assert "of 0 requests" in command("prune", ledger, "--before", "2020-01-01")[1]
+    assert "of 5 requests" in command("prune", ledger, "--before", "2999-01-01")[1]
+    meter.record(line)
+    assert ((meter.report("day"), meter.remaining), len(meter.unsettled())) == (before, 1)
+
+
+@pytest.mark.parametrize(
+    "words", ["budget", "budget --remove", "unsettled", "prune --before 2027-01-01"]
+)
+def test_a_mistyped_ledger_is_not_made(command, tmp_path, words):
+    name, *options = words.split()
+    assert (command(name, tmp_path / "typo.db", *options)[0], list(tmp_path.iterdir())) == (1, [])
+
+
 def test_usage_names_what_is_wrong(command, spent, tmp_path):
-    status, _, error = command("usage", spent, "--by", "tennant")
-    assert (status, "month, tenant" in error) == (2, True)
+    status, _, error = command("usage", spent, "--by", "ten ant")
+    assert (status, "can't name a tag" in error) == (2, True)
     status, _, error = command("usage", tmp_path / "typo.db")
     assert (status, "no ledger" in error, (tmp_path / "typo.db").exists()) == (1, True, False)
 

@@ -14,8 +14,8 @@ import pytest
 from voyage_tok import Meter, read_ledger
 from voyage_tok.error import BudgetExceededError, InvalidRequestError, LedgerError
 
+from ..support.postgres import PASSWORD
 from ..support.servers import dead_address
-from .postgres import PASSWORD
 from .samples import TOKEN, body, catalog_with, reply, words
 
 
@@ -116,7 +116,7 @@ def test_a_meter_in_memory_does_not_grow(monkeypatch):
         meter.record(reply())
         meter.record(line)
     count = "SELECT count(*) FROM voyage_tok_requests"
-    assert meter._ledger.database.read(lambda each: each.execute(count).fetchone()[0]) <= 3
+    assert meter._books.ledger.database.read(lambda each: each.execute(count).fetchone()[0]) <= 3
     assert meter.usage["total_tokens"] == 1_000
 
 
@@ -152,10 +152,10 @@ def test_a_missing_ledger_is_not_made_by_reading_it(ledger):
 
 
 def test_a_newer_ledger_is_refused(ledger):
-    Meter(ledger=ledger)._ledger.database.transact(
-        lambda each: each.connection.execute("UPDATE voyage_tok_ledger SET format = 2")
+    Meter(ledger=ledger)._books.ledger.database.transact(
+        lambda each: each.connection.execute("UPDATE voyage_tok_ledger SET format = 3")
     )
-    with pytest.raises(LedgerError, match=r"format 2.*upgrade"):
+    with pytest.raises(LedgerError, match=r"format 3.*upgrade"):
         Meter(ledger=ledger)
 
 

@@ -4,10 +4,11 @@ import asyncio
 import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import httpx
 import pytest
+import requests
 
 from voyage_tok import Meter
 from voyage_tok.error import BudgetExceededError
@@ -111,18 +112,21 @@ def test_any_mix_of_clients_in_one_block(estimate, run):
 
 
 @pytest.mark.parametrize("way", ["hook", "transport"])
-def test_the_json_of_a_metered_reply(estimate, way):
+def test_json_is_never_taken_for_another_reply_of_its_size(estimate, way):
     send = senders(meter := Meter())
-    with meter.reserve(estimate * 2) as hold:
-        hold.record(send[way]().json())
-        hold.record(send["plain"]().json())
-    with meter.reserve(estimate * 2) as hold:
-        counted, plain = send[way](), send["plain"]()
-        hold.record(plain.json())
-        hold.record(counted)
+    for reserved in (estimate, estimate * 2):
+        with meter.reserve(reserved) as hold:
+            send[way]()
+            hold.record(send["plain"]().json())
     with meter.reserve(estimate):
         send[way]()
     assert figures(meter) == (500 * TOKEN, 5, 0)
+
+
+def test_the_json_of_a_metered_reply_counts_again_and_says_so(estimate, caplog):
+    with (meter := Meter()).reserve(estimate) as hold:
+        hold.record(senders(meter)["transport"]().json())
+    assert (meter.cost, "counted twice" in caplog.text) == (200 * TOKEN, True)
 
 
 @pytest.mark.parametrize("run", [here, in_a_pool])
@@ -139,13 +143,13 @@ def test_an_unknown_fate_is_charged_once(estimate, run, way, fault):
     assert figures(meter) == (100 * TOKEN, 1, 1)
 
 
-def test_a_metered_call_takes_over_its_part_of_the_budget(estimate):
+@pytest.mark.parametrize("run", [here, in_a_pool])
+def test_a_metered_call_takes_over_its_part_of_the_budget(estimate, run):
     send = senders(meter := Meter(budget=100 * TOKEN))["transport"]
-    with pytest.raises(BudgetExceededError), meter.reserve(estimate):
-        in_a_pool(send)
-    assert figures(meter) == (0, 0, 0)
     with meter.reserve(estimate) as hold, Meter().reserve(estimate):
-        hold.record(send())
+        hold.record(run(send))
+        with pytest.raises(BudgetExceededError):
+            run(send)
     assert figures(meter) == (100 * TOKEN, 1, 0)
 
 
@@ -158,7 +162,7 @@ def test_it_takes_its_room_in_the_minute_once(estimate, tmp_path, run, way):
                 return bool(hold.record(reply()))
         return False
 
-    meter = Meter(tier=1, catalog=catalog_with(tmp_path, tokens_per_minute=200))
+    meter = Meter(tier=1, catalog=catalog_with(tmp_path, tokens_per_minute=250))
     with meter.reserve(estimate) as hold:
         hold.record(run(senders(meter)[way]))
     assert (asyncio.run(has_room(10)), asyncio.run(has_room(0.05))) == (True, False)
@@ -171,7 +175,7 @@ def test_the_sdks_results_are_known(voyageai, voyage):
         for name, arguments in CALLS.items():
             results.append(getattr(voyageai.Client(**options), name)(**arguments))
             results.append(asyncio.run(getattr(voyageai.AsyncClient(**options), name)(**arguments)))
-    list(map(meter.record, results))
+        list(map(meter.record, results * 2))
     assert figures(meter) == (voyage.dollars, 9, 0)
     other.record(results[0])
     assert figures(other) == (100 * TOKEN, 1, 0)
@@ -197,3 +201,26 @@ def test_the_sdk_in_an_executor_and_beside_a_plain_call(voyageai, voyage, estima
         assert meter.remaining == 1 - 300 * TOKEN
     assert figures(meter) == (voyage.dollars, 3, 0)
     assert meter.report().total.predicted_tokens == 300
+
+
+def test_a_result_that_this_process_cant_have_metered_counts(voyageai, voyage):
+    client, meter = voyageai.Client("test", base_url=voyage.url), Meter()
+    earlier = [client.embed([words(100)], "voyage-4") for _ in range(3)]
+    with meter.instrument():
+        meter.record(earlier[0], "voyage-4")
+        meter.record(client.embed([words(100)], "voyage-4"))
+        meter.record(earlier[1], "voyage-4")
+        client.embed([words(100)], "voyage-4")
+    meter.record(earlier[2], "voyage-4")
+    assert figures(meter) == (voyage.dollars, 5, 0)
+
+
+@pytest.mark.parametrize("is_instrumented", [False, True])
+def test_record_is_a_hook_of_requests(voyage, is_instrumented):
+    meter = Meter()
+    with meter.instrument() if is_instrumented else nullcontext():
+        hooks = {"response": meter.record}
+        assert requests.post(f"{voyage.url}/embeddings", json=body(), hooks=hooks).json()["usage"]
+    assert figures(meter) == (100 * TOKEN, 1, 0)
+    with pytest.raises(TypeError, match="modle"):
+        meter.record(reply(), modle="voyage-4")

@@ -14,7 +14,7 @@ import pytest
 
 from voyage_tok import Meter, read_ledger
 from voyage_tok.error import InvalidRequestError, LedgerError
-from voyage_tok.metering import database, sqlite
+from voyage_tok.metering import books
 
 from ..support.processes import cli, python
 from ..support.vocabulary import official_sdk_cache
@@ -111,9 +111,8 @@ def test_a_database_that_crashes_and_comes_back(postgres, voyage, metered):
 
 
 def test_a_reply_outlives_a_ledger_that_fails_after_it(tmp_path, monkeypatch, caplog):
-    for module in (database, sqlite):
-        monkeypatch.setattr(module, "PATIENCE", 0.02)
-    meter = Meter(ledger=tmp_path / "spend.db")
+    monkeypatch.setattr(books, "BRIEF_SECONDS", 0.02)
+    meter = Meter(budget=1, ledger=tmp_path / "spend.db", max_wait=0)
     with closing(sqlite3.connect(tmp_path / "spend.db", isolation_level=None)) as other:
 
         def answer(request):
@@ -126,8 +125,8 @@ def test_a_reply_outlives_a_ledger_that_fails_after_it(tmp_path, monkeypatch, ca
         with pytest.raises(LedgerError, match="locked"):
             http.post("http://gateway/embeddings", json=body())
         assert "will be written" in caplog.text
+        assert seen_by_another_process(tmp_path / "spend.db")["unsettled_cost"] == "0.000006"
         other.execute("ROLLBACK")
-    assert seen_by_another_process(tmp_path / "spend.db")["unsettled_cost"] == "0.000006"
     assert (meter.cost, meter.report().total.unsettled_cost) == (95 * TOKEN, 0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, chain
 from operator import add
 from typing import NamedTuple, TypeVar
 
@@ -79,6 +80,28 @@ class Bill:
         )
         demand = Demand._make(take(each, places) for each in self.demand)
         return Bill(demand, text, images, video, media, truncated, guessed)
+
+    @classmethod
+    def joined(cls, bills: Sequence["Bill"]) -> "Bill":
+        """The bill of several runs of inputs, one after another."""
+        if len(bills) == 1:
+            return bills[0]
+        sizes = [len(bill.text_tokens) for bill in bills]
+
+        def join(columns: Sequence[Sequence[int]]) -> list[int]:
+            filled = (column or [0] * size for column, size in zip(columns, sizes, strict=True))
+            return list(chain.from_iterable(filled)) if any(columns) else []
+
+        text, images, video, media, truncated, guessed = map(
+            join, zip(*(bill._columns() for bill in bills), strict=True)
+        )
+        demand = Demand._make(map(join, zip(*(bill.demand for bill in bills), strict=True)))
+        refusals = [
+            refusal._replace(place=first + refusal.place)
+            for first, bill in zip(accumulate(sizes, initial=0), bills, strict=False)
+            for refusal in bill.refusals
+        ]
+        return cls(demand, text, images, video, media, truncated, guessed, refusals)
 
     def _columns(self) -> tuple[Sequence[int], ...]:
         return (

@@ -67,7 +67,10 @@ class Endpoints:
         self, inputs: object, name: str, options: _Options, allow_approximate: bool
     ) -> Estimate:
         model = self.loader.catalog.priced(name)
-        return batching.estimate(self.rules(model, Options(*options), allow_approximate), inputs)
+        rules = self.rules(model, Options(*options), allow_approximate)
+        estimate = batching.estimate(rules, inputs)
+        is_query = rules.options.input_type == "query"
+        return dataclasses.replace(estimate, _is_query=True) if is_query else estimate
 
     def batches(
         self,

@@ -67,6 +67,8 @@ class Estimate:
     problems: tuple[Problem, ...] = ()
     exact: bool = True
     _traffic: tuple[_Traffic, ...] = ()
+    # Whether it is of queries, which a meter lets go before bulk work.
+    _is_query: bool = field(default=False, compare=False)
 
     @property
     def usage(self) -> dict[str, int]:

@@ -3,17 +3,25 @@
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..catalog import Model
 from ..error import VoyageError
 from ..text.tokenizer import Counting
-from .bill import Tally
+from .bill import Bill, Demand, Tally
 from .endpoints import Endpoints
 from .rules import Options
 
 _RUN = 10_000
-_OPTIONS = ("query", "input_type", "enable_auto_chunking", "chunk_size", "chunk_overlap")
+_OPTIONS = (
+    "query",
+    "input_type",
+    "truncation",
+    "enable_auto_chunking",
+    "chunk_size",
+    "chunk_overlap",
+)
 # Taken for the server's chunks when a request gives no size. A smaller one gives a higher bound.
 _CHUNK_TOKENS = 128
 # What a cut, or a prompt that merges into a text, may add to its count.
@@ -22,36 +30,103 @@ _Count = Callable[[str], int]
 
 
 class Prediction(NamedTuple):
+    """What a request will be billed. If not `exact`, that is an upper bound."""
+
     tally: Tally
     exact: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A request's body, with the bill of each of its inputs.
+
+    Attributes:
+        key: The field of `body` that holds the inputs.
+        exact: False if the bill is an upper bound.
+        flaw: What is wrong with the body as a whole, if our rules can't read it.
+    """
+
+    model: Model
+    body: Mapping[str, Any]
+    key: str
+    inputs: list[Any]
+    bill: Bill
+    exact: bool
+    flaw: str | None = None
+
+    @property
+    def is_search(self) -> bool:
+        """Whether someone is likely to be waiting for it: it is a query or a rerank."""
+        return self.model.kind == "rerank" or self.body.get("input_type") == "query"
+
+    def part(self, start: int, end: int) -> "Order":
+        """The same request for only some of the inputs."""
+        inputs, bill = self.inputs[start:end], self.bill.take(range(start, end))
+        return replace(self, body={**self.body, self.key: inputs}, inputs=inputs, bill=bill)
+
+
 def predict(endpoints: Endpoints, model: Model, body: Mapping[str, Any]) -> Prediction:
-    """Never raises for a bad body: whether to refuse it is for the server to say."""
-    inputs: Any = next((body[key] for key in ("input", "inputs", "documents") if key in body), [])
-    if not isinstance(inputs, list | tuple):
-        inputs = [inputs]
-    with suppress(VoyageError):
-        if (tally := _exactly(endpoints, model, body, inputs)) is not None:
-            return Prediction(tally, True)
-    count = _counter(endpoints.counting(model.name, allow_approximate=True))
-    tally = Tally()
-    for item in inputs:
-        tally = tally.plus(_at_most(model, body, item, count))
-    return Prediction(tally, False)
+    order = read_order(endpoints, model, body)
+    return Prediction(order.bill.tally(), order.exact)
 
 
-def _exactly(
-    endpoints: Endpoints, model: Model, body: Mapping[str, Any], inputs: object
-) -> Tally | None:
-    options = Options(**{name: body[name] for name in _OPTIONS if name in body})
+def read_order(endpoints: Endpoints, model: Model, body: Mapping[str, Any]) -> Order:
+    """Bill a request's body. A bad one never raises: to refuse it is the server's part."""
+    key = next((key for key in ("input", "inputs", "documents") if key in body), "input")
+    inputs = body.get(key, [])
+    inputs = inputs if isinstance(inputs, list) else [inputs]
+    bill, flaw = Bill(Demand([]), []), None
+    try:
+        checked = list(map(_without_urls, inputs)) if model.kind == "multimodal" else inputs
+        bill, exact = _by_the_rules(endpoints, model, body, checked)
+        if exact and checked == inputs:
+            return Order(model, body, key, inputs, bill, exact=True)
+    except VoyageError as error:
+        flaw = str(error)
+    return Order(
+        model, body, key, inputs, _bound(endpoints, model, body, inputs, bill), False, flaw
+    )
+
+
+def _by_the_rules(
+    endpoints: Endpoints, model: Model, body: Mapping[str, Any], inputs: list[Any]
+) -> tuple[Bill, bool]:
+    """The bill, and whether it is exact."""
+    options = Options(**{name: body[name] for name in _OPTIONS if body.get(name) is not None})
     rules = endpoints.rules(model, options, allow_approximate=True)
-    tally = Tally()
-    for _, _, bill in rules.bills(inputs, _RUN):
-        if not rules.exact or any(refusal.rule == "unreadable" for refusal in bill.refusals):
-            return None
-        tally = tally.plus(bill.tally())
-    return None if tally.guessed else tally
+    bills = [bill for _, _, bill in rules.bills(inputs, _RUN)]
+    bill = Bill.joined(bills or [Bill(Demand([]), [])])
+    is_measured = all(refusal.rule != "unreadable" for refusal in bill.refusals)
+    return bill, rules.exact and is_measured and not any(bill.guessed)
+
+
+def _bound(
+    endpoints: Endpoints, model: Model, body: Mapping[str, Any], inputs: list[Any], rough: Bill
+) -> Bill:
+    """The most that each input can be billed. `rough` is what the rules could say of them."""
+    tokenizer = endpoints.counting(model.name, allow_approximate=True)
+    tallies = [_at_most(model, body, item, _counter(tokenizer)) for item in inputs]
+    text, images, video, media = ([tally[at] for tally in tallies] for at in range(4))
+    prompts = model.query_prompt.tokens + model.document_prompt.tokens
+    sizes = [tally.text_tokens + tally.media_tokens + prompts for tally in tallies]
+    # Without the tokenizer, that a text is too long is only a guess.
+    refusals = [each for each in rough.refusals if tokenizer.exact or each.rule != "context"]
+    return Bill(Demand(sizes, rough.demand.chunks), text, images, video, media, refusals=refusals)
+
+
+def _without_urls(item: Any) -> Any:
+    """An input with a word in place of each URL. We fetch none, and can check only the rest."""
+    parts = item.get("content") if isinstance(item, Mapping) else None
+    if not isinstance(parts, list):
+        return item
+
+    def is_url(part: object) -> bool:
+        if not isinstance(part, Mapping) or part.get("type") not in ("image_url", "video_url"):
+            return False
+        return isinstance(part.get(part["type"]), str)
+
+    word = {"type": "text", "text": "media"}
+    return {**item, "content": [word if is_url(part) else part for part in parts]}
 
 
 def _at_most(model: Model, body: Mapping[str, Any], item: object, count: _Count) -> Tally:

@@ -6,8 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
-from urllib.parse import SplitResult, urlsplit
+from typing import Any, Literal, NamedTuple
 
 from .. import jsontext
 from ..catalog import Model
@@ -31,8 +30,12 @@ class Reply(NamedTuple):
     model: str | None
     line: str | None = None
 
+    @property
+    def total_tokens(self) -> int:
+        return self._figure("total_tokens")
+
     def tally(self, model: Model | None) -> Tally:
-        total = self._figure("total_tokens")
+        total = self.total_tokens
         has_pixels = self.usage.get("image_pixels") or self.usage.get("video_pixels")
         if not (model.image if model else has_pixels):
             if model and has_pixels:
@@ -86,6 +89,22 @@ def read_reply(reply: Any) -> Reply | None:
     return _from_body(reply)
 
 
+def is_client_result(reply: object) -> bool:
+    """Whether this is a result object of the official SDK, litellm or OpenAI's SDK."""
+    return type(reply).__module__.partition(".")[0] in ("voyageai", "litellm", "openai")
+
+
+def cached_share(reply: object) -> Literal["none", "some", "all"]:
+    """How much of a reply came from litellm's cache."""
+    hidden = _member(reply, "_hidden_params")
+    if _member(hidden, "cache_hit") is not True:
+        return "none"
+    # `aembedding` also calls it a hit when it sent some of the inputs. Only then does it time the
+    # call and yet name no key.
+    was_sent = _member(reply, "_response_ms") is not None and not _member(hidden, "cache_key")
+    return "some" if was_sent else "all"
+
+
 def content_of(response: Any) -> bytes:
     try:
         # httpx runs event hooks before the body is read.
@@ -98,17 +117,18 @@ def content_of(response: Any) -> bytes:
     return content
 
 
-def request_of(response: Any) -> tuple[SplitResult, object] | None:
-    """The URL that a response answers and the model asked for, unless it was made by hand."""
+def request_of(response: Any) -> tuple[str, bytes] | None:
+    """The URL and the body of the request that a response answers, unless it was made by hand."""
     try:
         request = response.request
-        url = urlsplit(str(request.url))
+        url = str(request.url)
     except (AttributeError, RuntimeError):
         return None
-    with suppress(InvalidRequestError, RuntimeError, TypeError):
+    body = None
+    with suppress(RuntimeError):  # It was a stream.
         body = request.content if hasattr(type(request), "content") else request.body
-        return url, jsontext.loads(bytes(_members(body).get("model", b"null")))
-    return url, None
+    body = body.encode() if isinstance(body, str) else body
+    return url, body if isinstance(body, bytes) else b""
 
 
 def parse(text: str | bytes) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """A ledger's figures in words, for the terminal and the page alike."""
 
-from .. import Spend, SpendReport
+from collections.abc import Iterable, Mapping
+
+from .. import Budget, Spend, SpendReport
 from ..display import dollars, plural
 
 
@@ -8,6 +10,21 @@ def cost(spend: Spend) -> str:
     if not spend.unpriced_requests:
         return dollars(spend.cost)
     return f"{dollars(spend.cost)} + unknown" if spend.cost else "unknown"
+
+
+def tags(tags: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in tags.items())
+
+
+def budget_table(budgets: Iterable[Budget]) -> list[list[str]]:
+    """A header and the budgets. One for each value of a tag has no spend of its own."""
+    rows = [["Budget for", "Period", "Limit", "Spent", "Used"]]
+    for budget in budgets:
+        is_for_each = "*" in budget.tags.values()
+        used = ["", ""] if is_for_each else [dollars(budget.spent), f"{budget.share:.0%}"]
+        whose = tags(budget.tags) or "all spend"
+        rows.append([whose, budget.period or "ever", dollars(budget.limit), *used])
+    return rows
 
 
 def table(report: SpendReport) -> list[list[str]]:

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-# Seconds to wait for others to let go of the ledger, or for its server to come back.
+# Seconds to wait for others to let go of the ledger, or for its server to answer.
 PATIENCE = 20.0
+
+
+class LockedError(Exception):
+    """Someone else kept the ledger until the deadline."""
 
 
 class Cursor(Protocol):
@@ -19,18 +23,22 @@ class Connection(Protocol):
 
 
 class Dialect(Protocol):
-    """Statements mark their parameters with `?`.
+    """One kind of database. Statements mark their parameters with `?`.
 
     Attributes:
         name: The ledger's location, with no secret in it.
+        is_local: Whether a transaction that has the lock is done at once, with no server to await.
         keyed: What follows a table's definition, if it is only ever reached by its key.
         tag: The value of the tag whose name is its parameter.
+        clock: An expression for the seconds since 1970, or NULL if this machine's clock serves.
         errors: What the driver raises.
     """
 
     name: str
+    is_local: bool
     keyed: str
     tag: str
+    clock: str
     errors: tuple[type[Exception], ...]
 
     def connect(self, create: bool) -> Connection: ...
@@ -39,16 +47,13 @@ class Dialect(Protocol):
         """Whether the tables are still to be made. Raises if they don't belong here."""
 
     def prepare(self, connection: Connection) -> None:
-        """Settings that must wait until the database is known to be a ledger."""
+        """Make the settings that must wait until the database is known to be a ledger."""
 
-    def begin(self, connection: Connection) -> None:
-        """Start a transaction, once no other process is in one."""
+    def begin(self, connection: Connection, deadline: float) -> None:
+        """Start a transaction once no other process is in one, or raise by `deadline`."""
 
     def is_stale(self) -> bool:
         """Whether what the open connection writes would go unseen by others."""
-
-    def now(self, connection: Connection) -> float:
-        """Seconds since 1970, by a clock that everyone on the ledger shares."""
 
     def is_passing(self, error: Exception) -> bool:
         """Whether the same work may succeed on a new connection."""

@@ -2,8 +2,9 @@
 
 import functools
 import re
-from collections.abc import Sequence
-from typing import Any
+import time
+from collections.abc import Generator, Sequence
+from typing import Any, cast
 from urllib.parse import unquote
 
 from ..error import LedgerError
@@ -11,15 +12,23 @@ from .dialect import PATIENCE, Connection, Cursor
 
 _CONNECT_SECONDS = 10
 _LOCK = int.from_bytes(b"voyagetk")
-# The second setting frees the lock of a client that froze, or whose machine vanished.
-_SETTINGS = f"""
-    SET lock_timeout = {PATIENCE * 1000:.0f};
-    SET idle_in_transaction_session_timeout = {PATIENCE * 500:.0f}"""
+# Seconds past its lock's timeout after which a server that says nothing is taken to have frozen.
+_SILENCE = 1.0
+# A report on a large ledger may take longer than any transaction.
+_READ_SECONDS = 3 * PATIENCE
 
 
 class PostgreSQL:
+    """The `Dialect` of PostgreSQL.
+
+    It keeps nothing in the session, neither settings nor prepared statements, since a pooler such
+    as PgBouncer lends that to other programs between transactions.
+    """
+
+    is_local = False
     keyed = ""
     tag = "(CAST(tags AS json) ->> CAST(? AS text))"
+    clock = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
 
     def __init__(self, url: str) -> None:
         try:
@@ -46,9 +55,8 @@ class PostgreSQL:
             "keepalives_idle": _CONNECT_SECONDS,
         }
         settings: dict[str, Any] = defaults | self._psycopg.conninfo.conninfo_to_dict(self._url)
-        connection = _Connection(self._psycopg.connect(autocommit=True, **settings))
-        connection.execute(_SETTINGS)
-        return connection
+        kind = _impatient_connection(self._psycopg)
+        return _Batching(kind.connect(autocommit=True, prepare_threshold=None, **settings))
 
     def is_new(self, connection: Connection) -> bool:
         return not connection.execute(
@@ -59,17 +67,20 @@ class PostgreSQL:
     def prepare(self, connection: Connection) -> None:
         pass
 
-    def begin(self, connection: Connection) -> None:
-        connection.execute(
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_LOCK})"
+    def begin(self, connection: Connection, deadline: float) -> None:
+        assert isinstance(connection, _Batching)
+        seconds = max(deadline - time.monotonic(), 0.001)
+        # The second setting frees the lock of a client that froze, or whose machine vanished.
+        connection.begin(
+            f"""BEGIN ISOLATION LEVEL READ COMMITTED;
+            SET LOCAL lock_timeout = {seconds * 1000:.0f};
+            SET LOCAL idle_in_transaction_session_timeout = {PATIENCE * 500:.0f};
+            SELECT pg_advisory_xact_lock({_LOCK})""",
+            seconds + _SILENCE,
         )
 
     def is_stale(self) -> bool:
         return False
-
-    def now(self, connection: Connection) -> float:
-        sql = "SELECT extract(epoch FROM clock_timestamp())"
-        return float(connection.execute(sql).fetchone()[0])
 
     def is_passing(self, error: Exception) -> bool:
         # No state: the connection failed. 08 and 57P: it was lost or ended. 25P03: we froze.
@@ -83,22 +94,71 @@ class PostgreSQL:
         return re.sub(r"\w+", lambda word: "***" if word[0] in self._secrets else word[0], message)
 
 
-class _Connection:
+class _Batching:
+    """A connection that holds back a transaction's writes, and sends them with its next read.
+
+    Each round trip is made while everyone else waits for the lock, so there should be few.
+    """
+
     def __init__(self, connection: Any) -> None:
         self._connection = connection
+        self._held: list[str] = []
+        self._is_in_transaction = False
+
+    def begin(self, sql: str, patience: float) -> None:
+        self._held, self._is_in_transaction = [sql], True
+        self._connection.patience = patience
 
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Cursor:
-        # Several statements at once can't be prepared.
-        prepare = None if parameters else False
-        cursor: Cursor = self._connection.execute(
-            _spelled(sql), parameters or None, prepare=prepare
-        )
-        return cursor
+        if sql == "ROLLBACK":
+            self._held.clear()
+        self._held.append(_spelled(sql) % tuple(map(self._connection.literal, parameters)))
+        cursor: Any = None
+        is_last = sql in ("COMMIT", "ROLLBACK")
+        if is_last or sql.startswith("SELECT") or not self._is_in_transaction:
+            batch, self._held = ";".join(self._held), []
+            if not self._is_in_transaction:
+                self._connection.patience = _READ_SECONDS
+            self._is_in_transaction &= not is_last
+            cursor = self._connection.execute(batch)
+            while cursor.nextset():
+                pass
+        return cast(Cursor, cursor)
 
     def close(self) -> None:
         self._connection.close()
 
 
+@functools.cache
+def _impatient_connection(psycopg: Any) -> Any:
+    from psycopg.sql import Literal
+
+    class ImpatientConnection(psycopg.Connection):  # type: ignore[misc]
+        """Gives up on a server that has frozen, which no timeout of TCP or of its own would end."""
+
+        patience = _READ_SECONDS
+
+        def literal(self, value: object) -> str:
+            return repr(value) if type(value) is int else Literal(value).as_string(self)
+
+        def wait(self, steps: Any, *arguments: Any, **options: Any) -> Any:
+            return super().wait(self._until_late(steps), *arguments, **options)
+
+        def _until_late(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+            # psycopg resumes a waiting generator ten times a second.
+            deadline, ready = time.monotonic() + self.patience, None
+            try:
+                while time.monotonic() < deadline:
+                    ready = yield steps.send(ready)
+            except StopIteration as stop:
+                return stop.value
+            self.pgconn.finish()
+            raise psycopg.OperationalError("the server does not answer")
+
+    return ImpatientConnection
+
+
 @functools.lru_cache(256)
 def _spelled(sql: str) -> str:
-    return sql.replace("?", "%s")
+    # The space keeps a minus sign and a negative value from making a comment.
+    return sql.replace("?", " %s")

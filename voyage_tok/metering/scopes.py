@@ -1,18 +1,20 @@
 """The tags and budgets that apply to a thread or task."""
 
+import functools
+import inspect
 import json
 import re
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Hashable, Mapping
 from decimal import Decimal
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 from uuid import UUID
 
 from ..billing.spend import NAMES
 from ..error import InvalidRequestError
+from .following import Following
 
+F = TypeVar("F", bound=Callable[..., Any])
 Period = Literal["day", "month"]
 Tags = Mapping[str, str]
 TagValue = str | int | UUID
@@ -20,43 +22,80 @@ COLUMNS = ("model", "day", "month")
 _MAX_TAGS, _MAX_VALUE = 32, 256
 
 
-class Budget(NamedTuple):
+class Limit(NamedTuple):
     """A limit on all the spend that has these tags, whatever other tags it has."""
 
-    amount: Decimal
+    dollars: Decimal
     period: Period | None
     tags: Tags
 
 
 class Scope(NamedTuple):
-    tags: Tags = MappingProxyType({})
-    budgets: tuple[Budget, ...] = ()
+    """The tags of some work, and the limits that it must keep to."""
 
-    def inner(self, tags: Tags, budget: Budget | None) -> "Scope":
+    tags: Tags = MappingProxyType({})
+    limits: tuple[Limit, ...] = ()
+
+    def inner(self, tags: Tags, limit: Limit | None) -> "Scope":
         merged = {**self.tags, **tags}
         if len(merged) > _MAX_TAGS:
             raise InvalidRequestError(f"There are {len(merged)} tags. Pass {_MAX_TAGS} at most.")
-        kept = [each for each in self.budgets if each.tags.items() <= merged.items()]
-        return Scope(merged, (*kept, budget) if budget else tuple(kept))
+        kept = [each for each in self.limits if each.tags.items() <= merged.items()]
+        return Scope(merged, (*kept, limit) if limit else tuple(kept))
 
 
 # By ledger, so that a scope also holds for a copy of its meter.
-_current: ContextVar[Mapping[Hashable, Scope]] = ContextVar("scopes", default=MappingProxyType({}))
+_current: Following[Mapping[Hashable, Scope]] = Following("scopes", MappingProxyType({}))
 
 
 def current(ledger: Hashable) -> Scope:
     return _current.get().get(ledger) or Scope()
 
 
-@contextmanager
-def entered(ledger: Hashable, tags: Tags, budget: Budget | None) -> Iterator[None]:
-    outer = _current.get()
-    _current.set({**outer, ledger: current(ledger).inner(tags, budget)})
-    try:
-        yield
-    finally:
+class ScopeBlock:
+    """What `Meter.scope` gives: a context manager, or a decorator of any kind of function."""
+
+    def __init__(self, ledger: Hashable, tags: Tags, limit: Limit | None) -> None:
+        self._ledger, self._tags, self._limit = ledger, tags, limit
+        self._outer: Mapping[Hashable, Scope] | None = None
+
+    def __enter__(self) -> None:
+        if self._outer is not None:
+            raise InvalidRequestError("This scope is open already. Call scope() for each block.")
+        inner = current(self._ledger).inner(self._tags, self._limit)
+        self._outer = _current.get()
+        _current.set({**self._outer, self._ledger: inner})
+
+    def __exit__(self, *_: object) -> None:
+        assert self._outer is not None
         # Not reset(), which raises if a framework ends the block in a copy of the context.
-        _current.set(outer)
+        _current.set(self._outer)
+        self._outer = None
+
+    def __call__(self, function: F) -> F:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise InvalidRequestError(
+                f"{function.__name__} is a generator, whose work is done after it returns. "
+                "Put `with meter.scope(...)` around the loop that reads it."
+            )
+        block = functools.partial(ScopeBlock, self._ledger, self._tags, self._limit)
+
+        def scoped(*arguments: Any, **options: Any) -> Any:
+            with block():
+                return function(*arguments, **options)
+
+        async def scoped_async(*arguments: Any, **options: Any) -> Any:
+            with block():
+                return await function(*arguments, **options)
+
+        wrapper: Any = scoped_async if inspect.iscoroutinefunction(function) else scoped
+        return cast(F, functools.wraps(function)(wrapper))
+
+
+def checked_period(period: Period | None) -> Period | None:
+    if period not in (None, "day", "month"):
+        raise InvalidRequestError(f"period is {period!r}. Pass 'day', 'month' or None.")
+    return period
 
 
 def checked_tags(tags: Mapping[str, object]) -> Tags:

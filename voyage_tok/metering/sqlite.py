@@ -6,10 +6,14 @@ import time
 from pathlib import Path
 
 from ..error import LedgerError
-from .dialect import PATIENCE, Connection
+from .dialect import PATIENCE, Connection, LockedError
 
 
 class SQLite:
+    """The `Dialect` of SQLite."""
+
+    is_local = True
+    clock = "NULL"
     keyed = "WITHOUT ROWID"
     tag = """json_extract(tags, '$."' || ? || '"')"""
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
@@ -30,7 +34,7 @@ class SQLite:
                 raise LedgerError(f"There is no ledger at {self.name}. Check the path.")
             address = f"{self._path.as_uri()}?mode={'rwc' if create else 'rw'}"
         connection = sqlite3.connect(
-            address, PATIENCE, isolation_level=None, check_same_thread=False, uri=True
+            address, timeout=PATIENCE, isolation_level=None, check_same_thread=False, uri=True
         )
         # For a new file only. A commit writes a whole page of each table for one small row.
         connection.execute("PRAGMA page_size = 1024")
@@ -58,7 +62,7 @@ class SQLite:
         connection.execute("PRAGMA busy_timeout = 0")
         self._opened = self._files()
 
-    def begin(self, connection: Connection) -> None:
+    def begin(self, connection: Connection, deadline: float) -> None:
         # SQLite's own waits grow to 100 ms, for a lock that is held for a thousandth of that.
         started = time.monotonic()
         while True:
@@ -66,18 +70,16 @@ class SQLite:
                 connection.execute("BEGIN IMMEDIATE")
                 return
             except sqlite3.OperationalError as error:
-                waited = time.monotonic() - started
-                if waited > PATIENCE or not self.is_passing(error):
+                if not self.is_passing(error):
                     raise
-            time.sleep(min(0.0001 + waited / 10, 0.01))
+            if (now := time.monotonic()) >= deadline:
+                raise LockedError
+            time.sleep(min(0.0001 + (now - started) / 10, 0.01))
 
     def is_stale(self) -> bool:
         # A process that reads the file in any other way, as a scan of its folder does, loses its
         # locks. The next to close the ledger then takes itself for the last, and removes the log.
         return self._files() != self._opened
-
-    def now(self, connection: Connection) -> float:
-        return time.time()
 
     def is_passing(self, error: Exception) -> bool:
         # A change of journal mode doesn't wait for the lock as other statements do.

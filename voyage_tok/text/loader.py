@@ -29,6 +29,11 @@ class Loader(Locator):
         tokenizer = tokenizer or self._load(model)
         return tokenizer if size is None else tokenizer.expecting(size)
 
+    def is_ready(self, model: ModelName, size: float | None) -> bool:
+        """Whether the model's tokenizer and its engine for this size have both been loaded."""
+        tokenizer = self._loaded.get(model)
+        return tokenizer is not None and tokenizer.expecting(size).is_ready
+
     def _load(self, model: ModelName) -> Tokenizer:
         repository = self.repository(model)
         try:

@@ -24,10 +24,12 @@ _MAX_BUILDS = 6
 class Pruner:
     """Keeps an engine for all the text seen so far, and builds it again when new text needs it."""
 
-    def __init__(self, definition: Definition, build: Callable[[bytes], Engine]) -> None:
+    def __init__(
+        self, definition: Definition, build: Callable[[bytes], Engine], builds: int = _MAX_BUILDS
+    ) -> None:
         self._definition, self._build = definition, build
         self._text = ""
-        self._bytes_left, self._builds_left = MAX_BYTES, _MAX_BUILDS
+        self._bytes_left, self._builds_left = MAX_BYTES, builds
         self._grams: set[str] = set()
         self._engine: Engine | None = None
         self._merges: _Merges | None = None

@@ -11,15 +11,19 @@ _SHORT_BYTES = 2_000_000
 BULK_BYTES = 250_000_000
 # The hint for calls that are mostly made in loops.
 ORDINARY_BYTES = 10_000_000
+# The hint of a meter, whose every call keeps a request waiting.
+SERVICE = -1.0
 _SAMPLES = 16
 
 
-Job = Literal["unknown", "page", "short", "ordinary", "bulk", "stream"]
+Job = Literal["unknown", "page", "short", "ordinary", "bulk", "stream", "service"]
 
 
 def job_of(size: float | None) -> Job:
     if size is None:
         return "unknown"
+    if size == SERVICE:
+        return "service"
     if size <= _SHORT_BYTES:
         return "page" if size <= MAX_BYTES else "short"
     if size < BULK_BYTES:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -52,6 +53,7 @@ class Tokenizer:
         self._allowance = _ALLOWANCES.get(job, 0) if definition.is_qwen else 0
         self._engine: Engine | None = None
         self._pruner: Pruner | None = None
+        self._loading_in: int | None = None  # A forked child has none of its parent's threads.
         self._wrapping = (0, 0) if definition.is_qwen else None
         # A remembered string is faster than a new one from the engine.
         self._token = functools.cache(self._find_token)
@@ -60,6 +62,11 @@ class Tokenizer:
         """The same tokenizer, for a caller that will put about `size` bytes to it in all."""
         job = job_of(size)
         return self._file.tokenizers.get(job) or Tokenizer(self.definition, job, self._file)
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether its lasting engine is loaded."""
+        return self._engine is not None
 
     def preload(self) -> None:
         """Start to load a large job's engine on another thread. The fast ones release the GIL."""
@@ -125,6 +132,8 @@ class Tokenizer:
 
     def _engine_for(self, texts: list[str] | None) -> Engine:
         """One that starts quickly while the allowance lasts, unless the whole one is there."""
+        if self._job == "service" and texts and (pruned := self._while_loading(texts)):
+            return pruned
         with _loading:
             if self._allowance <= 0 or self._whole_kind() in self._file.engines:
                 return self._whole()
@@ -138,6 +147,18 @@ class Tokenizer:
             if is_short and not engines.is_tokenizers_1():
                 return self._file.engine(engines.Tokenizers023)
             return self._whole()
+
+    def _while_loading(self, texts: list[str]) -> Engine | None:
+        """A small engine for these texts, while another thread loads the whole one."""
+        if not self.definition.is_qwen or self._whole_kind() in self._file.engines:
+            return None
+        with _pruning:
+            pruner = self._pruner or Pruner(self.definition, _small_engine, builds=sys.maxsize)
+            self._pruner, pruned = pruner, pruner.engine_for(texts)
+            if pruned and self._loading_in != os.getpid():
+                self._loading_in = os.getpid()
+                threading.Thread(target=self._preload, name="voyage_tok-preload").start()
+            return pruned
 
     def _whole(self) -> Engine:
         self._engine = self._file.engine(self._whole_kind())
@@ -227,14 +248,14 @@ def _translate(error: BaseException, texts: list[str]) -> NoReturn:
 
 
 _shared: dict[bytes, Tokenizer] = {}
-_loading = threading.RLock()
+_loading, _pruning = threading.RLock(), threading.Lock()
 
 
-def _renew_lock() -> None:
-    """Another thread may hold the lock at a fork, and it doesn't exist in the child."""
-    global _loading
-    _loading = threading.RLock()
+def _renew_locks() -> None:
+    """Another thread may hold a lock at a fork, and it doesn't exist in the child."""
+    global _loading, _pruning
+    _loading, _pruning = threading.RLock(), threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
+    os.register_at_fork(after_in_child=_renew_locks)

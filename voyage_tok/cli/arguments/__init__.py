@@ -8,12 +8,21 @@ from ... import __version__
 from ...error import InvalidRequestError
 from .common import Add, add_encoding, add_model, at_least, default_model
 from .corpus import add_batch, add_estimate
-from .spending import add_reconcile, add_usage
+from .spending import (
+    add_budget,
+    add_prune,
+    add_reconcile,
+    add_run,
+    add_serve,
+    add_unsettled,
+    add_usage,
+)
 
 _EXAMPLES = """\
 examples:
   voyage-tok estimate ./docs                       what embedding a folder will cost
   voyage-tok estimate data.jsonl --field text -m voyage-4 -m voyage-4-lite
+  voyage-tok run --mock -- python index.py         what your own pipeline will cost
   voyage-tok count README.md                       a bare number
   echo "Hello, world" | voyage-tok tokens          the pieces
   voyage-tok batch ./docs --out requests           files for the Batch API
@@ -51,7 +60,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _take_more_paths(
     args: argparse.Namespace, extra: list[str], command: argparse.ArgumentParser
 ) -> None:
-    """argparse stops taking paths at the first option after them."""
+    """argparse stops taking paths, or a budget's amount, at the first option before them."""
+    if getattr(args, "dollars", "") is None and len(extra) == 1 and not extra[0].startswith("--"):
+        (args.dollars,) = extra
+        return
     if not hasattr(args, "paths") or any(each.startswith("-") and each != "-" for each in extra):
         command.error(f"unrecognized arguments: {' '.join(map(ascii, extra))}")
     args.paths += extra
@@ -111,12 +123,17 @@ def _add_download(add: Add) -> None:
 
 _COMMANDS: dict[str, tuple[str, Callable[[Add], None]]] = {
     "estimate": ("Price files, folders and datasets, and list what would go wrong.", add_estimate),
+    "run": ("Run a program, and meter or mock its requests to Voyage.", add_run),
+    "serve": ("Meter or mock the requests of any program, as a server.", add_serve),
     "count": ("Print the number of tokens in text.", _add_text),
     "tokens": ("Show how text is tokenized.", _add_tokens),
     "truncate": ("Print as much of a text as fits.", _add_truncate),
     "batch": ("Write input files for the Batch API.", add_batch),
     "reconcile": ("Hold the Batch API's output against what `batch` wrote.", add_reconcile),
     "usage": ("Show what a ledger holds: spend by model, day, month or tag.", add_usage),
+    "budget": ("Store, list or remove the budgets of a ledger.", add_budget),
+    "unsettled": ("List, release or confirm requests of unknown fate.", add_unsettled),
+    "prune": ("Delete a ledger's rows for old requests, and keep its totals.", add_prune),
     "chat": ("Show where the tokens of chat requests go.", _add_chat),
     "models": ("List the models, their limits and their prices.", _add_models),
     "download": ("Fetch tokenizers for use offline.", _add_download),

@@ -57,6 +57,38 @@ class Server:
 
 
 @contextmanager
+def pooled(server):
+    """The URL of a new database behind PgBouncer, whose clients share one server connection."""
+    import psycopg
+
+    with psycopg.connect(server.new_ledger(), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {(name := f'pooled{os.urandom(4).hex()}')}")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={server.port} user=meter "
+            f"password={PASSWORD}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        command = [pgbouncer(), "pgbouncer.ini"]
+        with subprocess.Popen(
+            command, user=server._user, cwd=folder, stderr=subprocess.PIPE
+        ) as pooler:
+            try:
+                next(line for line in pooler.stderr if b"process up" in line)
+                yield f"postgresql://meter@127.0.0.1:{port}/{name}"
+            finally:
+                pooler.kill()
+
+
+def pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+@contextmanager
 def running():
     with tempfile.TemporaryDirectory() as folder:
         server = Server(Path(folder))

@@ -1,16 +1,13 @@
-"""Tell Voyage's billed calls from other traffic, and what became of one that failed."""
+"""What became of a request, judged from its status or from its client's error."""
 
 import enum
-import re
+import traceback
 from collections.abc import Iterator
 
-from ..catalog import Catalog, voyage_name
+from ..wire.messages import is_unsent
 
-_HOSTS = re.compile(r"(.+\.)?(voyageai\.com|ai\.mongodb\.com)")
-# Other vendors' rerankers are named like "rerank-v3.5" and "rerank-english-v3.0".
-_MODELS = re.compile(r"voyage-|rerank-\d")
-# By name, so that no client library has to be imported: those of httpx, urllib3, requests and
-# aiohttp that mean that no byte of the request left.
+# For a client that no adapter watched: the errors of httpx, urllib3, requests and aiohttp which
+# mean that no byte of the request left. They go by name, so that no library has to be imported.
 _NEVER_SENT = {
     "ClientConnectorError",
     "ConnectError",
@@ -21,6 +18,7 @@ _NEVER_SENT = {
     "InvalidHeader",
     "InvalidSchema",
     "InvalidURL",
+    "LocalProtocolError",
     "MissingSchema",
     "PoolTimeout",
     "SSLCertVerificationError",
@@ -31,24 +29,13 @@ _MAX_CAUSES = 10
 
 
 class Fate(enum.Enum):
+    """What became of a request. Only an answered one is billed, and an unknown one may be."""
+
     ANSWERED = enum.auto()
     NEVER_SENT = enum.auto()
     REFUSED = enum.auto()
     RATE_LIMITED = enum.auto()
     UNKNOWN = enum.auto()
-
-
-def is_billed_path(path: str) -> bool:
-    return path.rstrip("/").endswith(("embeddings", "rerank"))
-
-
-def is_voyage(catalog: Catalog, host: str, model: object) -> bool:
-    """Behind a gateway, only the model's name tells."""
-    if isinstance(model, str) and model.strip():
-        name = voyage_name(model)
-        if name in catalog.models or _MODELS.match(name):
-            return True
-    return bool(_HOSTS.fullmatch(host))
 
 
 def fate_of_status(status: int) -> Fate:
@@ -62,7 +49,7 @@ def fate_of_status(status: int) -> Fate:
 
 def fate_of_error(error: BaseException) -> Fate:
     kinds = {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
-    if kinds & _NEVER_SENT:
+    if kinds & _NEVER_SENT or any(map(_ended_before_sending, _causes(error))):
         return Fate.NEVER_SENT
     # litellm gives a lost connection a status of its own making.
     if "APIConnectionError" not in kinds:
@@ -73,11 +60,17 @@ def fate_of_error(error: BaseException) -> Fate:
     return Fate.UNKNOWN
 
 
+def _ended_before_sending(error: BaseException) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return is_unsent(error) or any(frame.f_code.co_name == "do_handshake" for frame, _ in frames)
+
+
 def _causes(error: object) -> Iterator[BaseException]:
-    """`__context__` may be an earlier attempt's failure, but is all that litellm leaves."""
+    """The error, and each one that it wraps."""
     for _ in range(_MAX_CAUSES):
         if not isinstance(error, BaseException):
             return
         yield error
+        # `__context__` may be an earlier attempt's failure, but is all that litellm leaves.
         context = error.__context__ if type(error).__module__.startswith("litellm.") else None
         error = error.__cause__ or context or next(iter(error.args), None)

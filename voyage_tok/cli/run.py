@@ -1,0 +1,43 @@
+"""voyage-tok run"""
+
+import sys
+from argparse import Namespace
+
+from .. import Client
+from . import NOT_COUNTED, OVER_BUDGET, traffic
+from .arguments import UsageError
+from .sources import usage_errors
+from .terminal import complain
+
+_QUESTION = (
+    "Your program will really run. Only Voyage is mocked, so whatever it writes or deletes stays "
+    "so,\nand any vectors that it stores are made up. Point it at a scratch store. Go on? [y/N] "
+)
+
+
+def run(args: Namespace, client: Client) -> int:
+    command = args.words[1:] if args.words[:1] == ["--"] else args.words
+    if not command:
+        raise UsageError("Name the command to run, as in: voyage-tok run -- python index.py")
+    server = traffic.server_for(args)
+    if args.mock and not args.yes and not _may_go_on():
+        complain("Nothing was run.")
+        return NOT_COUNTED
+    with usage_errors():
+        status = server.run(command)
+    report = server.report()
+    traffic.finish(args, report)
+    if not (report.groups or report.refused):
+        complain(
+            "No request to Voyage was seen, so the cost is unknown. A Python program is covered "
+            "unless it runs with -I, -E or -S. Any other must send to $VOYAGE_BASE_URL."
+        )
+        return status or NOT_COUNTED
+    return OVER_BUDGET if report.is_over_budget else status
+
+
+def _may_go_on() -> bool:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return True
+    print(_QUESTION, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,83 @@
+"""Made-up vectors and scores, by which texts that share words lie close together.
+
+Each word moves one of a vector's components up or down, chosen by the word's hash. The work is done
+on bytes, a component to a byte, because a loop over a thousand numbers would cost ten times more.
+"""
+
+import math
+import re
+import struct
+from array import array
+from binascii import b2a_base64
+from collections.abc import Iterable
+from zlib import crc32
+
+DTYPES = ("float", "int8", "uint8", "binary", "ubinary")
+# Puts ASCII in lower case, and makes spaces of its punctuation.
+_FOLDED = bytes(
+    code if code > 127 else ord(chr(code).lower() if chr(code).isalnum() else " ")
+    for code in range(256)
+)
+_PUNCTUATION = re.compile("[\u00a0-\u00bf\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]")
+# These scripts put no spaces between words, so each character stands for one.
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
+# A component is 0, or 1 for up, or 2 for down. Where words disagree it is 3, which counts as 0.
+_UP, _DOWN = 1, 2
+_ARRAY_TYPES = {"float": "f", "int8": "b", "uint8": "B", "binary": "b", "ubinary": "B"}
+_AS_BITS = bytes.maketrans(b"\0\1\2\3", b"0110")
+_OFFSET = bytes((code - 128) % 256 for code in range(256))
+
+
+def words_of(text: str) -> set[bytes]:
+    """The distinct words of a text, or the text itself if it has none."""
+    spaced = text
+    if not text.isascii():
+        spaced = " ".join(_UNSPACED.split(_PUNCTUATION.sub(" ", text.lower())))
+    words = spaced.encode(errors="replace").translate(_FOLDED).split()
+    return set(words) or {text.encode(errors="replace")}
+
+
+def score(query: set[bytes], document: set[bytes]) -> float:
+    """From 0 for no word in common, to 1 for all: the cosine that their vectors come close to."""
+    return len(query & document) / math.sqrt(len(query) * len(document))
+
+
+def embedding(words: Iterable[bytes], dimension: int, dtype: str, as_base64: bool) -> object:
+    """The vector of these words, as the API gives it. One of floats has a length of 1."""
+    data = _encoded(_components(words, dimension), dtype)
+    if as_base64:
+        return b2a_base64(data, newline=False).decode()
+    return array(_ARRAY_TYPES[dtype], data).tolist()
+
+
+def _components(words: Iterable[bytes], dimension: int) -> bytes:
+    size = 2 * dimension
+    slots = bytearray(size)  # The first half is for up, and the second for down.
+    for code in map(crc32, words):
+        slots[code % _PRIME % size] = 1
+    ups, downs = int.from_bytes(slots[:dimension]), int.from_bytes(slots[dimension:])
+    # If all the words cancel out, the vector would have no direction.
+    return (ups * _UP + (0 if ups == downs else downs) * _DOWN).to_bytes(dimension)
+
+
+def _encoded(components: bytes, dtype: str) -> bytes | bytearray:
+    if dtype in ("binary", "ubinary"):
+        bits = int(components.translate(_AS_BITS), 2).to_bytes(-(-len(components) // 8))
+        return bits.translate(_OFFSET) if dtype == "binary" else bits
+    size = 1 / math.sqrt(components.count(_UP) + components.count(_DOWN))
+    if dtype != "float":
+        zero, step = 0 if dtype == "int8" else 128, round(127 * size)
+        return components.translate(_table(zero, zero + step, (zero - step) % 256))
+    floats = bytearray(4 * len(components))
+    for place, (up, down) in enumerate(zip(*map(_pack_float, (size, -size)), strict=True)):
+        floats[place::4] = components.translate(_table(0, up, down))
+    return floats
+
+
+def _table(zero: int, up: int, down: int) -> bytes:
+    return bytes((zero, up, down, zero)).ljust(256, b"\0")
+
+
+_pack_float = struct.Struct("<f").pack
+# A checksum's low bits alone would put similar words in the same place too often.
+_PRIME = 1_000_003
