@@ -90,6 +90,12 @@ def test_random_keys_are_all_found(s3):
         assert sorted(found) == sorted(f"{top}/{key}" for key in keys)
 
 
+def test_a_large_object_that_is_also_a_folder(vo, s3, monkeypatch):
+    monkeypatch.setattr(remote, "_WHOLE_BYTES", 0)
+    top = s3.fill(objects := texts_of(["both", "both/a.md"]))
+    assert outcome(vo, top, exclude="*.tmp").read == under(top, objects)
+
+
 def test_placeholders_hide_nothing(vo, s3):
     top = s3.fill({"d": "", "d/a.md": "a", "d/sub": "", "d/sub/b.md": "b", "d/full/": "lost"})
     for options in {}, {"exclude": "*.tmp"}:
@@ -115,7 +121,6 @@ def test_an_object_costs_one_request(vo, s3):
 
 def test_what_is_ruled_out_is_not_listed(s3, monkeypatch):
     top = s3.fill(texts_of(["a.md", "huge/b.md"]))
-    monkeypatch.setattr(type(fsspec.filesystem("s3")), "_find", None)
     monkeypatch.setattr(fsspec.filesystem("s3"), "find", None)
     for path, exclude in (top, ["huge"]), (f"{top}/*.md", []):
         found = [file.name for file in Walker(exclude=exclude).walk([path]) if not file.omission]

@@ -8,6 +8,7 @@ from pathlib import Path
 import fsspec
 import pytest
 
+from voyage_tok.error import InvalidRequestError
 from voyage_tok.find.walk import Walker
 from voyage_tok.find.wildcards import expand_wildcards
 
@@ -133,3 +134,5 @@ def test_wildcards_expand_as_in_a_shell():
     assert [expand_wildcards(each) for each in ("[x].md", "*.pdf")] == [["[x].md"], ["*.pdf"]]
     fsspec.filesystem("memory").pipe({"/shell/a.md": b"a", "/shell/b.txt": b"b"})
     assert expand_wildcards("memory://shell/*.md") == ["memory://shell/a.md"]
+    with pytest.raises(InvalidRequestError, match=r"memory://absent/\*.md does not exist"):
+        expand_wildcards("memory://absent/*.md")

@@ -133,9 +133,9 @@ class Descent:
 
     def _with_own_rules(self, rules: FolderRules, place: str, held: dict[str, Node]) -> FolderRules:
         """Add what follows from the things that a folder holds, which are given by name."""
-        tree, gits = self._tree, rules.git
+        tree, git_rules = self._tree, rules.git
         if ".git" in held and isinstance(tree, DiskTree):
-            gits = git.repository_rules(place)
+            git_rules = git.repository_rules(place)
         files = {
             name: tree.read(tree.place_below(place, name), held[name], git.MAX_RULE_BYTES + 1)
             for name in git.RULE_FILES
@@ -143,7 +143,7 @@ class Descent:
             if name in held and held[name].kind == "file"
         }
         return rules._replace(
-            git=gits.extended(files) if files else gits,
+            git=git_rules.extended(files) if files else git_rules,
             side_files=names.side_files(held),
             is_in_table=rules.is_in_table or any(log in held for log in names.TABLE_LOGS),
         )

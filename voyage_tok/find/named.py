@@ -42,8 +42,7 @@ class NamedPaths:
 
     def __init__(self, selector: Selector) -> None:
         self._selector, self._disk, self._remote = selector, DiskTree(), RemoteTree()
-        self.local = Descent(selector, self._disk)
-        self._descents = {False: self.local, True: Descent(selector, self._remote)}
+        self.on_disk, self._at_urls = Descent(selector, self._disk), Descent(selector, self._remote)
         # The folder that all the paths lie under, and whether they are all the same.
         self._around: Names = ()
         self._is_alone = True
@@ -57,7 +56,7 @@ class NamedPaths:
                 yield path.file.left_out(_MEMBER_NAMED)
             except Exception as error:  # Remote file systems raise their own kinds.
                 yield path.file.left_out(omission(error))
-        for descent in self._descents.values():
+        for descent in self.on_disk, self._at_urls:
             yield from descent.follow_links()
             yield from descent.unmatched()
 
@@ -75,7 +74,7 @@ class NamedPaths:
         for (file, wildcard), folder in zip(given, folders, strict=True):
             # Any of several paths may come from a shell's wildcard, though * gives no hidden name.
             is_typed = self._is_alone or wildcard is not None or names.is_hidden(file.name)
-            place, named = _place(file), self._descents[file.is_remote].visits.named
+            place, named = _place(file), self._descent_of(file).visits.named
             if not wildcard:
                 named[place] = is_typed or named.get(place, False)
             side_file = side_files[folder].get(file.name)
@@ -87,39 +86,47 @@ class NamedPaths:
         fixed, wildcard = wildcards.split(path, self._remote)
         return named_file(fixed)._replace(root=urls.shown(path)), wildcard
 
+    def _descent_of(self, file: File) -> Descent:
+        return self._at_urls if file.is_remote else self.on_disk
+
     def _under(self, path: NamedPath) -> Iterator[Found]:
-        """Give the file at a path, or what is in the folder."""
-        file, visits = path.file, self._descents[path.file.is_remote].visits
+        """Give the file at a path, or what is in the folder. In a bucket, one key can be both."""
+        file, descent = path.file, self._descent_of(path.file)
         if file.is_remote:
             node = self._remote.describe(file.location)
         else:
             node = self._disk.describe(file.path)
-        # In a bucket, one key can be both.
         is_folder = node.kind == "folder" or self._remote.has_objects_below(file.location)
-        is_file = node.kind != "folder" and (node.size > 0 or not is_folder)
         is_archive = self._selector.is_archive(file.name)
         rules = self._rules(path, is_folder or is_archive)
         is_chosen = path.is_typed or self._is_spelled_out(file.name, rules)
-        why = EXCLUDED if rules.exclude and rules.exclude.matches_folder else None
-        if not why and not is_chosen:
-            why = self._unwanted_among_several(path, is_folder)
-        if not why and node.kind == "special":
-            why = SPECIAL._replace(failed=True)
-        if why:
-            visits.left_out.setdefault(path.place, why)
+        if why := self._judge(path, node, rules, is_chosen):
+            descent.visits.left_out.setdefault(path.place, why)
             yield file._replace(size=node.size if why.failed else 0, omission=why)
             return
-        if is_file and (why := visits.claim_file(path.place, file.path)):
-            yield file.left_out(why)
-        elif is_file:
-            file = file._replace(size=node.size, stamp=node.stamp, screened=not is_chosen)
-            yield FoundArchive(file, rules) if is_archive else file
+        # An empty object that has others below it only stands for their folder.
+        if not is_folder or (node.kind == "file" and node.size):
+            why = descent.visits.claim_file(path.place, file.path)
+            found = file._replace(size=node.size, stamp=node.stamp, screened=not is_chosen)
+            if why:
+                yield file.left_out(why)
+            else:
+                yield FoundArchive(found, rules) if is_archive else found
         if is_folder:
             rules = rules if file.is_remote else self._with_rules_above(rules, path.place)
-            top = Candidate(
-                file.path, path.place, Node(file.name, "folder"), rules, None, file.root
-            )
-            yield from self._descents[file.is_remote].folder(top, rules)
+            node = Node(file.name, "folder")
+            top = Candidate(file.path, path.place, node, rules, above=None, root=file.root)
+            yield from descent.folder(top, rules)
+
+    def _judge(
+        self, path: NamedPath, node: Node, rules: FolderRules, is_chosen: bool
+    ) -> Omission | None:
+        """Why a path is left out, if it is."""
+        if rules.exclude and rules.exclude.matches_folder:
+            return EXCLUDED
+        if not is_chosen and (why := self._unwanted_among_several(path, node.kind == "folder")):
+            return why
+        return SPECIAL._replace(failed=True) if node.kind == "special" else None
 
     def _rules(self, path: NamedPath, is_folder: bool) -> FolderRules:
         """The options' rules at a path, before anything in or above it is looked at."""
@@ -153,15 +160,15 @@ class NamedPaths:
 
     def _with_rules_above(self, rules: FolderRules, folder: str) -> FolderRules:
         """Add what a local folder has from those above it: git's rules, and a table's log."""
-        gits, is_ignored = git.rules_above(folder)
+        git_rules, is_ignored = git.rules_above(folder)
         # It was asked for, so it is read even if git ignores it or all that it holds.
-        if is_ignored or (gits.ignored and self._ignores_all(gits, folder)):
-            gits = gits.unignored()
-        return rules._replace(git=gits.unmarked(), is_in_table=_is_in_table(folder))
+        if is_ignored or (git_rules.ignored and self._ignores_all(git_rules, folder)):
+            git_rules = git_rules.unignored()
+        return rules._replace(git=git_rules.unmarked(), is_in_table=_is_in_table(folder))
 
-    def _ignores_all(self, gits: git.GitRules, folder: str) -> bool:
+    def _ignores_all(self, git_rules: git.GitRules, folder: str) -> bool:
         return all(
-            names.is_hidden(node.name) or gits.ignores(node.name, node.kind == "folder")
+            names.is_hidden(node.name) or git_rules.ignores(node.name, node.kind == "folder")
             for node in self._disk.children(folder)
         )
 

@@ -50,6 +50,9 @@ class RemoteTree:
     def describe(self, url: str) -> Node:
         """What a URL is or, for a link, what it leads to."""
         filesystem, path = self._reach(url)
+        # An earlier scan may have left stale listings, though not of a commit on the Hub.
+        if not _is_on_hub(url):
+            filesystem.invalidate_cache()
         info = filesystem.info(path) | {"islink": False}
         return _node(urls.last_name(url), info, filesystem, url)
 
@@ -66,19 +69,16 @@ class RemoteTree:
         if place in self._listed:
             return self._listed[place]
         filesystem, path = self._reach(place)
-        is_flat = _lists_flat(place)
-        if not (deep and is_flat):
-            listing = filesystem.ls(path, detail=True)
-            own = [info for info in listing if info["name"].rstrip("/") == path.rstrip("/")]
-            # `ls` gives the keys that go on with "//" as the folder itself, and can't enter that.
-            if not (is_flat and any(info["type"] != "file" or info["size"] for info in own)):
-                return [
-                    _node(_name(info), info, filesystem, place)
-                    for info in listing
-                    if info not in own
-                ]
-        self._list_all_below(place, filesystem, path)
-        return self._listed[place]
+        if not _lists_flat(place):
+            return _one_level(filesystem, path, place)[0]
+        nodes, is_complete = ([], False) if deep else _one_level(filesystem, path, place)
+        if not is_complete:
+            self._listed |= _all_levels(filesystem, path, place)
+            nodes = self._listed[place]
+        # From its own record, s3fs would take an object for the folder of the same name, and the
+        # Hub's file system would copy that record for each thread.
+        filesystem.dircache.clear()
+        return nodes
 
     def place_below(self, place: str, name: str) -> str:
         return urls.join(place, name)
@@ -93,37 +93,11 @@ class RemoteTree:
         with opened(place, node.size, node.stamp) as (file, _):
             return file.read(most)
 
-    def _list_all_below(self, top: str, filesystem: Any, path: str) -> None:
-        """Sort all the keys under a prefix into folders. A request lists a thousand of them."""
-        prefix = f"{path.rstrip('/')}/"
-        listed: dict[str, list[Node]] = {top: []}
-        for key, info in filesystem.find(path, detail=True).items():
-            if not key.startswith(prefix):
-                continue
-            *folders, name = key.removeprefix(prefix).split("/")
-            place = top
-            for folder in folders:
-                above, place = place, urls.join(place, folder)
-                if place not in listed:
-                    listed[place] = []
-                    listed[above].append(Node(folder, "folder"))
-            # An empty object whose key ends in "/" only stands for its folder.
-            if name:
-                listed[place].append(_node(name, info, filesystem, top))
-            elif info["size"]:
-                fault = InvalidRequestError("has content, but a key that ends in /. Rename it.")
-                listed[place].append(Node(name, "file", info["size"], fault=fault))
-        self._listed |= listed
-        # The Hub's file system would copy its own record of all this for each thread.
-        filesystem.dircache.clear()
-
     def _reach(self, url: str) -> tuple[Any, str]:
-        """The file system of a URL, holding nothing stale, and the path in it."""
+        """The file system of a URL, and the path in it that this walk reads."""
         filesystem, path = resolve(url)
         if not _is_on_hub(url):
-            filesystem.invalidate_cache()
             return filesystem, path
-        # Once is enough there, since what is known of a commit stays true.
         if self._commits is None:
             from .hubfiles import HubCommits
 
@@ -176,6 +150,42 @@ def opened(
             yield Layer(file).buffered(), partial(_check_unchanged, filesystem, path, size, stamp)
 
 
+def _one_level(filesystem: Any, path: str, url: str) -> tuple[list[Node], bool]:
+    """List one folder, and say whether that left nothing out."""
+    nodes, is_complete = [], True
+    for info in filesystem.ls(path, detail=True):
+        key = info["name"].rstrip("/")
+        if key != path.rstrip("/"):
+            nodes.append(_node(key.rpartition("/")[2], info, filesystem, url))
+        elif info["type"] != "file" or info["size"]:
+            # This is how `ls` gives the keys that go on with "//", and it can't enter them.
+            is_complete = False
+    return nodes, is_complete
+
+
+def _all_levels(filesystem: Any, path: str, url: str) -> dict[str, list[Node]]:
+    """List all the keys under a prefix, a thousand to a request, and sort them into folders."""
+    prefix = f"{path.rstrip('/')}/"
+    listed: dict[str, list[Node]] = {url: []}
+    for key, info in filesystem.find(path, detail=True).items():
+        if not key.startswith(prefix):
+            continue
+        *folders, name = key.removeprefix(prefix).split("/")
+        place = url
+        for folder in folders:
+            above, place = place, urls.join(place, folder)
+            if place not in listed:
+                listed[place] = []
+                listed[above].append(Node(folder, "folder"))
+        # An empty object whose key ends in "/" only stands for its folder.
+        if name:
+            listed[place].append(_node(name, info, filesystem, url))
+        elif info["size"]:
+            fault = InvalidRequestError("has content, but a key that ends in /. Rename it.")
+            listed[place].append(Node(name, "file", info["size"], fault=fault))
+    return listed
+
+
 def _cannot_change() -> None:
     """The `VersionCheck` of a file in a commit, or of bytes that are fetched and checked."""
 
@@ -218,10 +228,6 @@ def _lists_flat(url: str) -> bool:
 def _is_on_hub(url: str) -> bool:
     """Whether it is in a repository on the Hub, whose buckets are like any others."""
     return url.startswith("hf://") and not url.startswith("hf://buckets/")
-
-
-def _name(info: Info) -> str:
-    return str(info["name"]).rstrip("/").rpartition("/")[2]
 
 
 def _node(name: str, info: Info, filesystem: Any, url: str) -> Node:

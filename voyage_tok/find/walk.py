@@ -34,7 +34,7 @@ class Walker:
 
     def avoid(self, path: str, reason: str) -> None:
         """Skip a local file or folder that the run itself writes."""
-        self._paths.local.visits.avoided[os.path.realpath(path)] = Omission(reason)
+        self._paths.on_disk.visits.avoided[os.path.realpath(path)] = Omission(reason)
 
     def walk(self, paths: Iterable[str]) -> Iterator[File]:
         """Give the files in the order of `paths`: by name in a folder, as stored in an archive.

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..error import InvalidRequestError
 from . import remote, urls
 from .disk import STDIN, DiskTree
 from .names import is_hidden
+from .omission import omission
 from .patterns import ANY_CASE, Patterns, composed, parse, patterns
 from .remote import RemoteTree
 from .tree import Tree
@@ -53,7 +55,10 @@ def expand_wildcards(path: str | os.PathLike[str]) -> list[str]:
         matches = _matches(remote_tree, folder, [folder], wildcard)
     else:
         matches = _matches(DiskTree(), folder, [os.path.realpath(folder)], wildcard)
-    return sorted(matches) or [path]
+    try:
+        return sorted(matches) or [path]
+    except Exception as error:  # Remote file systems raise their own kinds.
+        raise InvalidRequestError(f"{urls.shown(path)} {omission(error).reason}") from error
 
 
 def split(path: str, remote_tree: RemoteTree) -> tuple[str, Wildcard | None]:
