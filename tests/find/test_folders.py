@@ -295,9 +295,10 @@ def test_extensions(name, extension):
     assert named_file(f"a.b/{name}").extension == extension
 
 
-def test_a_link_never_leads_into_a_folder_of_secrets(vo):
-    write("docs/a.md home/.ssh/config")
-    link("docs/c.txt", "../home/.ssh/config")
+@pytest.mark.parametrize("target", ["../home/.ssh/config", ".private/prod.env"])
+def test_a_link_never_leads_to_a_secret(vo, target):
+    write("docs/a.md home/.ssh/config docs/.private/prod.env")
+    link("docs/c.txt", target)
     got = outcome(vo, "docs", follow_links=True)
     assert list(got.read) == ["docs/a.md"]
     assert "secrets" in got.skipped["docs/c.txt"]

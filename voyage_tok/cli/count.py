@@ -1,4 +1,4 @@
-"""voyage-tok count"""
+"""voyage-tok count: print the number of tokens in some files, as they are stored."""
 
 import math
 from argparse import Namespace
@@ -31,12 +31,12 @@ def run(args: Namespace, client: Client) -> int:
 
 
 def _peek(blocks: Iterator[str]) -> tuple[float, Iterator[str]]:
-    """The size of the text if it ends soon, and the same blocks."""
+    """Read ahead to learn the text's size, which is math.inf if it goes on. No block is lost."""
     held: list[str] = []
     size = 0
     for block in blocks:
         held.append(block)
         size += len(block)
         if size > _LOOKAHEAD:
-            return math.inf, chain(iter(held), blocks)
+            return math.inf, chain(held, blocks)
     return size, iter(held)

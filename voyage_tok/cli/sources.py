@@ -1,12 +1,10 @@
 """Read a command's text, and tell bad options from bad input."""
 
-import glob
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from .. import read_text
+from .. import expand_wildcards, read_text
 from ..error import InvalidRequestError
 from .arguments import UsageError
 from .terminal import notice
@@ -25,7 +23,7 @@ def read_blocks(
 
 @contextmanager
 def usage_errors() -> Iterator[None]:
-    """Within this, bad input can only be a bad option."""
+    """Report bad input as a bad option, where it can be nothing else."""
     try:
         yield
     except InvalidRequestError as error:
@@ -33,10 +31,5 @@ def usage_errors() -> Iterator[None]:
 
 
 def files_named(paths: list[str]) -> list[str]:
-    """With wildcards expanded, which the shells of Windows leave to the program."""
-    return [
-        each
-        for path in paths or ["-"]
-        for each in ([] if os.path.lexists(path) else sorted(glob.glob(path, recursive=True)))
-        or [path]
-    ]
+    """The files that a command was given, or "-" for none. Windows leaves wildcards to us."""
+    return [match for path in paths or ["-"] for match in expand_wildcards(path)]
