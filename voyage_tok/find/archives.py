@@ -20,7 +20,9 @@ _BAD_NAME = Omission(
     failed=True,
     fix="Extract the archive first.",
 )
-_CLASH = Omission("would extract to the same name as another member.", True, "Rename one of them.")
+_CLASH = Omission(
+    "would extract to the same name as another member.", failed=True, fix="Rename one of them."
+)
 _REPLACED = Omission("is replaced by a later member of the same name.")
 _DANGLING = Omission(
     "is a link to something that the archive doesn't hold.",

@@ -17,7 +17,9 @@ from .visits import Visits
 from .wildcards import Wildcard
 
 SPECIAL = Omission("is a pipe, socket or device.", fix="To read a stream, pipe it in and pass -.")
-_NO_MATCH = Omission("matches nothing.", True, "Check the path, and the folders that were skipped.")
+_NO_MATCH = Omission(
+    "matches nothing.", failed=True, fix="Check the path, and the folders that were skipped."
+)
 
 
 class Candidate(NamedTuple):
@@ -42,6 +44,7 @@ class Candidate(NamedTuple):
         return (self.above or "") + self.node.name
 
     def left_out(self, why: Omission) -> File:
+        """Its entry for the report. A failure keeps its size, which the report then lacks."""
         size = self.node.size if why.failed else 0
         return File(self.path, self.name, self.place, size, self.above is None, why, root=self.root)
 
@@ -117,7 +120,8 @@ class Descent:
             nodes = tree.children(folder.place, rules.wants_all_below)
             held = {node.name: node for node in nodes}
             why = None if rules.is_asked_for else names.marked_folder(held)
-            rules = rules if why else self._with_own_rules(rules, folder.place, held)
+            if not why:
+                rules = self._with_own_rules(rules, folder.place, held)
         except Exception as error:  # Remote file systems raise their own kinds.
             why = omission(error)
         if why:
@@ -157,13 +161,15 @@ class Descent:
         return may_be_folder and wildcard.may_match_in(node.name)
 
     def _file(self, item: Candidate) -> Found:
+        """Judge anything that is no folder or link."""
         path, place, node, rules, _, root = item
         is_archive = self.selector.is_archive(node.name)
         why, is_asked_for = self.selector.judge_file(rules, node.name, is_archive)
         if not why and node.fault:
             return item.left_out(omission(node.fault))
-        why = why or (SPECIAL if node.kind == "special" else self.visits.claim_file(place, path))
-        if why:
+        if not why and node.kind == "special":
+            why = SPECIAL
+        if why := why or self.visits.claim_file(place, path):
             return self._leave_out(item, why)
         screened = not (is_asked_for or self.visits.named.get(place))
         member = self._tree.member(place) if isinstance(self._tree, ArchiveTree) else None
@@ -174,6 +180,7 @@ class Descent:
         return FoundArchive(file, self.selector.inside(rules, node.name)) if is_archive else file
 
     def _leave_out(self, item: Candidate, why: Omission) -> File:
+        """Leave something out, and record that for the links that lead to it."""
         return item.left_out(self.visits.leave_out(item.place, why))
 
     def _link(self, link: Candidate, target: Candidate) -> Iterator[Found]:
@@ -188,7 +195,8 @@ class Descent:
         if inside.exclude and isinstance(self._tree, DiskTree):
             there = selector.exclude.start([target.place], is_folder)
             inside = inside._replace(exclude=inside.exclude.joined(there))
-            why = why or (EXCLUDED if there.matches_folder else None)
+            if not why and there.matches_folder:
+                why = EXCLUDED
         if not why and not target.node.fault:
             why = links.refusal_in_folder(
                 link.place, target.place, self.visits, inside.wildcard, selector.follow_links

@@ -23,9 +23,11 @@ class FilterState(NamedTuple):
 
     @property
     def matches_folder(self) -> bool:
+        """Whether the option takes in this folder, or the named file that the state is for."""
         return self.rule is not None and not self.rule.negated
 
     def inside(self, folder: str, rule: Rule | None) -> "FilterState":
+        """The state in a subfolder, which `rule` is the last to have matched."""
         return FilterState(self.patterns.inside(composed(folder)), rule)
 
     def joined(self, other: "FilterState") -> "FilterState":
@@ -201,6 +203,7 @@ def _working_folder() -> str:
 
 
 def _later(first: Rule | None, second: Rule | None) -> Rule | None:
+    """The one that was given later, and so wins."""
     if first and second:
         return first if first.order > second.order else second
     return first or second

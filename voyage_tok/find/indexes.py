@@ -82,6 +82,7 @@ class _IndexReader(io.BufferedReader):
 
 
 def _zip_entries(archive: Archive, most: int) -> Iterator[IndexEntry]:
+    """Read the index at a zip's end. It may list `most` members."""
     import zipfile
 
     size = archive.size
@@ -136,6 +137,7 @@ def _zip_fault(info: "ZipInfo") -> Exception | None:
 
 
 def _tar_entries(archive: Archive) -> Iterator[IndexEntry]:
+    """Pass over a whole tar, which has a header before each member and no index."""
     import tarfile
 
     reader = _IndexReader(Window(archive), HEAD_BYTES)

@@ -10,7 +10,7 @@ from .visits import Visits, same_as
 from .wildcards import Wildcard
 
 _FOLLOW = "To count it, pass --follow-links."
-_LEADS_OUTSIDE = Omission("is a link that leads outside what was named.", True, _FOLLOW)
+_LEADS_OUTSIDE = Omission("is a link that leads outside what was named.", failed=True, fix=_FOLLOW)
 _TO_SECRET = Omission("is a link to a file or folder of secrets.", fix=names.NAME_IT_ALONE)
 
 
@@ -51,6 +51,7 @@ def _way_down(link: str, target: str) -> Names:
 
 
 def _has_secret(way: Names) -> bool:
+    """Whether a path passes through a folder of secrets, or ends in a file of them."""
     in_secret_folder = any(names.is_secret(name, is_folder=True) for name in way)
     return in_secret_folder or (bool(way) and names.is_secret(way[-1], is_folder=False))
 

@@ -253,7 +253,7 @@ class _WaitingStreams:
                     stream.close()
 
     def _layer_of(self, archive: Archive) -> list[_ForwardStream]:
-        """Each layer has its own list, so that small inner archives can't crowd out the outer."""
+        """The streams at an archive's depth, kept apart so inner ones can't crowd out the outer."""
         return self._by_layer.setdefault((archive.depth, bool(archive.codecs)), [])
 
 

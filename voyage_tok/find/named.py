@@ -17,7 +17,7 @@ from .selection import EXCLUDED, FolderRules, Selector
 from .tree import Node
 
 _MEMBER_NAMED = Omission(
-    "does not exist.", True, "For a member of an archive, name that and pass --include."
+    "does not exist.", failed=True, fix="For a member of an archive, name that and pass --include."
 )
 
 
@@ -167,6 +167,7 @@ class NamedPaths:
         return rules._replace(git=git_rules.unmarked(), is_in_table=_is_in_table(folder))
 
     def _ignores_all(self, git_rules: git.GitRules, folder: str) -> bool:
+        """Whether git's rules from above would leave nothing of a folder to read."""
         return all(
             names.is_hidden(node.name) or git_rules.ignores(node.name, node.kind == "folder")
             for node in self._disk.children(folder)
@@ -180,6 +181,7 @@ def _is_in_table(place: str) -> bool:
 
 
 def _place(file: File) -> str:
+    """Where a named file really is, in its `Tree`."""
     if file.is_stdin:
         return file.location
     if file.is_remote:

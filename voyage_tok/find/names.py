@@ -57,6 +57,7 @@ _MOST_COPY_MARKS = 4
 
 
 def _each(reasons: dict[Omission, str]) -> dict[str, Omission]:
+    """Turn a list of words for each reason into the reason of each word."""
     return {word: why for why, words in reasons.items() for word in words.split()}
 
 
@@ -165,6 +166,7 @@ def _is_secret_or_copy(name: str) -> bool:
 
 
 def _matching(names: Collection[str], patterns: str) -> list[str]:
+    """The names that match any of some shell patterns, which are parted by spaces."""
     return list(filter(_compiled(patterns).match, names))
 
 

@@ -30,6 +30,7 @@ class _Nest:
         self._selector, self._members_left = selector, indexes.MAX_MEMBERS
 
     def files(self, archive: File, rules: FolderRules) -> Iterator[File]:
+        """Give an archive's files, with those of each archive inside it in that one's place."""
         try:
             found = self._found_in(archive, rules)
         except indexes.TooManyMembersError:
@@ -44,6 +45,7 @@ class _Nest:
                 yield each._replace(location=archive.location) if each.omission else each
 
     def _found_in(self, file: File, rules: FolderRules) -> list[Found]:
+        """Walk one archive as a folder that was named."""
         stored = members.Archive(file.location, file.size, file.stamp, file.member)
         tree = ArchiveTree(stored, file.name, self._members_left)
         self._members_left -= tree.count

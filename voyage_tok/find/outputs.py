@@ -7,7 +7,7 @@ from .omission import Omission
 
 OURS = Omission("was written by voyage-tok.")
 
-# How each begins. A space stands for any white space or none, since JSON may be laid out anew.
+# How each output begins. A space stands for any white space or none, as JSON may be laid out anew.
 _STARTS = {
     "a page": r"<!doctype html>.{0,500}?" + PAGE_MARK,
     "a page of 0.1": r"<!doctype html>.{0,500}?<title>Voyage AI estimate</title>",

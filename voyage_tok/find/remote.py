@@ -210,6 +210,7 @@ def _fetch_whole(filesystem: Any, path: str, size: int, stamp: Stamp) -> bytes:
 
 
 def _check_unchanged(filesystem: Any, path: str, size: int, stamp: Stamp) -> None:
+    """Ask the server whether a file is still the version that was found, and raise if not."""
     if not stamp:
         return
     key, version, _ = stamp

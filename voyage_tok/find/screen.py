@@ -81,6 +81,7 @@ def _check_start(head: bytes, name: str, named: bool) -> None:
 
 
 def _holding(key: str, size: int) -> Omission:
+    """Why a file of this size that holds a key is skipped or, if it is large, has failed."""
     if size <= MAX_KEY_FILE_BYTES:
         return Omission(f"holds {key}.", fix=names.NAME_IT_ALONE)
     fix = "Take the key out, or name the file alone."
@@ -88,7 +89,7 @@ def _holding(key: str, size: int) -> Omission:
 
 
 def _ascii_of_utf16(data: bytes) -> bytes:
-    """UTF-16 is how PowerShell saves a command's output."""
+    """Keep the ASCII of UTF-16, which is how PowerShell saves a command's output."""
     return data.translate(None, b"\0\xfe\xff")
 
 

@@ -5,7 +5,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from .omission import Omission
 
-CHANGED = Omission("changed during the scan.", True, "Scan again once nothing writes to it.")
+CHANGED = Omission(
+    "changed during the scan.", failed=True, fix="Scan again once nothing writes to it."
+)
 
 NodeKind = Literal["file", "folder", "link", "special"]
 # Tells the versions of a file apart, in a form that its tree chooses. Empty if nothing is known.

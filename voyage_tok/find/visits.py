@@ -29,15 +29,19 @@ class Visits:
 
     def claim_file(self, place: str, path: str) -> Omission | None:
         """Record that a file is read by this path, or else say why it is not."""
-        if place in self.avoided or place in self._files:
-            return self.avoided.get(place) or _repeat(self._files[place], path)
+        if place in self.avoided:
+            return self.avoided[place]
+        if first := self._files.get(place):
+            return _repeat(first, path)
         self._files[place] = path
         return None
 
     def claim_folder(self, place: str, path: str, wildcard: Wildcard | None) -> Omission | None:
         """The same for a folder, or for what a wildcard matches in it."""
-        if place in self.avoided or (place, wildcard) in self._folders:
-            return self.avoided.get(place) or _repeat(self._folders[place, wildcard], path)
+        if place in self.avoided:
+            return self.avoided[place]
+        if first := self._folders.get((place, wildcard)):
+            return _repeat(first, path)
         self._folders[place, wildcard] = path
         return None
 

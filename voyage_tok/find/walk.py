@@ -52,7 +52,7 @@ class Walker:
 
 
 def _screened_now(database: File) -> File:
-    """No reader opens a database, so a ledger or a manifest under such a name is known here."""
+    """Screen a database, which no reader will open, in case it is our ledger or manifest."""
     try:
         with database.open(small_reads=True):
             return database
