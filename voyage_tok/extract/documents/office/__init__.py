@@ -5,6 +5,7 @@ for each format first rewrites those as features that it reads. A file with none
 the library untouched.
 """
 
+from ....find.omission import SkipError
 from ...isolation import isolated
 from ...source import Content, Source
 from .. import html, pdf
@@ -23,7 +24,10 @@ def extract(data: bytes, encoding: str) -> Extraction:
     """Extract a file's text in the subprocess, by what it holds and not by what it is called."""
     disguise = exported_format(data)
     if not disguise:
-        return isolated(_parse, data, encoding)
+        extraction = isolated(_parse, data, encoding)
+        if not (extraction.text or extraction.gaps or extraction.notes):
+            raise SkipError("is empty, apart from any page headers, footers or comments.")
+        return extraction
     if disguise == "pdf":
         extraction = pdf.extract(data, len(data))
     elif disguise == "html":

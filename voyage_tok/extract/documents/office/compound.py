@@ -36,10 +36,16 @@ class CompoundFile:
 
     def read(self, name: str) -> bytes:
         """Give a stream, or b"" if there is none."""
+        if name not in self:
+            return b""
         try:
-            return bytes(self._file.openstream(name).getvalue()) if name in self else b""
+            stream: bytes = self._file.openstream(name).getvalue()
         except OSError as error:
             raise damaged(error) from None
+        # olefile gives as much as there is.
+        if len(stream) < self._file.get_size(name):
+            raise damaged("it is cut off")
+        return stream
 
 
 def packed(streams: Mapping[str, bytes]) -> bytes:

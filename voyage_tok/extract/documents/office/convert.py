@@ -5,7 +5,7 @@ from types import ModuleType
 from ....error import InvalidRequestError
 from .. import html
 from ..disguises import exported_format
-from ..document import ENCRYPTED, Extraction, Gap, check_growth, damaged, decoded, without_data_uris
+from ..document import ENCRYPTED, Extraction, Gap, check_growth, decoded, without_data_uris
 from . import package, passes, rtf
 from .prepared import Prepared
 from .words import lacks_words
@@ -70,7 +70,9 @@ def _markdown(prepared: Prepared, kind: str) -> str:
             f"is too large or too deeply nested: {error}. {fix}, or export it as text."
         ) from None
     except anydoc.ConvertError as error:
-        raise damaged(error) from None
+        raise InvalidRequestError(
+            f"is damaged, or in an old or rare form ({str(error)[:200]}). Save it again."
+        ) from None
     return text
 
 

@@ -10,6 +10,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
+from ..document import damaged
 from . import compound
 from .pieces import (
     Stories,
@@ -43,6 +44,7 @@ _RUBY_FIELD = re.compile(
     r"(\x13 ?EQ [^\x13-\x15]*?\\up ?\d+\([^\x13-\x15]*?\)[,;])[^\x13-\x15]*(\) ?\x14?\x15)"
 )
 _SYMBOL_FIELD = re.compile(r'\x13 ?SYMBOL (\d{1,5}) \\f "([^"]*)"[^\x13-\x15]*\x14?\x15', re.I)
+_HOLE = "\0" * 64
 _ASTRAL = re.compile(r"[\U00010000-\U0010ffff]")
 
 # For a place in the text, the characters that stand there instead of the stored ones.
@@ -60,6 +62,9 @@ def prepare(data: bytes, main: bytes, file: compound.CompoundFile, is_readable: 
     format_changes, pieces = read_pieces(stored)
     stories = Stories._make(struct.unpack_from("<7I", main, STORIES_AT))
     text = "".join(_text(piece, main) for piece in pieces)
+    # The library passes over a piece that lies outside the stream, and over NULs.
+    if len(text) < stories.body or _HOLE in text[: stories.body]:
+        raise damaged("a part of its text is missing")
     edits, hides_text = _format_edits(text, pieces, main, table)
     edits |= _field_edits(text, edits)
     has_text_boxes = bool(_PRINTED.search(text[stories.places("text_boxes")]))

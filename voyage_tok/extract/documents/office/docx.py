@@ -11,7 +11,8 @@ from .prepared import HIDDEN_TEXT_NOTE, Prepared
 from .symbols import from_symbol_font, symbol
 from .words import sampled_words
 
-_TEXT = re.compile(rb"(<w:t(?: [^<>]*)?(?<!/)>)([^<]+)")
+_TEXT_OPENING = rb"<w:t(?: [^<>]*)?(?<!/)>"
+_TEXT = re.compile(rb"(%s)([^<]+)" % _TEXT_OPENING)
 _CONTENT = re.compile(_TEXT.pattern + rb"</w:t>|<w:(?:sym|noBreakHyphen)\b[^<>]*/>")
 # From inside a run's properties to its end. A paragraph's mark has such properties too, but no run.
 _REST_OF_RUN = rb"(?:(?!</w:pPr>|</w:r>|<w:txbxContent).)*+</w:r>"
@@ -21,6 +22,8 @@ _HIDDEN_RUN = re.compile(_VANISH + _REST_OF_RUN, re.S)
 _RUN = re.compile(rb"<w:r[ >]" + _REST_OF_RUN, re.S)
 _STYLE_ID = re.compile(rb'w:styleId="([^"]*)"')
 _FORMER_PROPERTIES = re.compile(rb"<w:rPrChange [^<>]*(?<!/)>.*?</w:rPrChange>", re.S)
+
+_MOVED_AWAY = re.compile(rb"<w:moveFrom [^<>]*(?<!/)>.*?</w:moveFrom>", re.S)
 
 _SYMBOL_RUN = re.compile(rb'w:ascii="Symbol"' + _REST_OF_RUN, re.S)
 _SYMBOL = re.compile(
@@ -46,32 +49,33 @@ def prepare(package: Package) -> Prepared:
         part = _without_hidden_text(stored, hidden_styles)
         if part != stored:
             notes = [HIDDEN_TEXT_NOTE]
-        part = _with_plain_characters(part)
-        part = _RUBY.sub(rb"</w:r>\1<w:r>", part)
-        part = _WORD_ART.sub(rb"<w:txbxContent>%s</w:txbxContent>" % _paragraph(rb"\1"), part)
-        if _WRAPPED_ROW.search(part):
-            part = _WRAPPER_TAG.sub(b"", part)
-        if keys := _EMBEDDED_BODY.findall(part):
+        for sign, rewrite in _REWRITES.items():
+            if sign in part:
+                part = rewrite(part)
+        if b"altChunk" in part:
             links = package.links(name)
-            for key in keys:
+            for key in _EMBEDDED_BODY.findall(part):
                 embedded[_stand_in(name, key)] = package.read(links.get(key.decode(), ""))
             part = _with_stand_ins(part, name)
         package.replace(name, part)
     body = b"".join(part for name, part in package.text_parts.items() if "document" in name)
-    words = sampled_words(body, rb"<w:t(?: [^<>]*)?>", unread=rb"<w:moveFrom .*?</w:moveFrom>")
+    if b"moveFrom" in body:
+        body = _MOVED_AWAY.sub(b"", body)
+    words = sampled_words(body, _TEXT_OPENING)
     return Prepared(package.packed(), notes, embedded=embedded, stored_words=words)
 
 
 def _hidden_styles(styles: bytes) -> list[bytes]:
     """Give the ids of the styles that hide their text."""
-    if b"<w:vanish" not in styles:
+    if b"w:vanish" not in styles:
         return []
     hiding = (style for style in styles.split(b"<w:style ") if re.search(_VANISH, style))
     return [found[1] for found in map(_STYLE_ID.search, hiding) if found]
 
 
 def _without_hidden_text(part: bytes, hidden_styles: list[bytes]) -> bytes:
-    if not (hidden_styles or b"<w:vanish" in part):
+    hidden_styles = [style for style in hidden_styles if b'Style w:val="%s"' % style in part]
+    if not (hidden_styles or b"w:vanish" in part):
         return part
     # A tracked change of format keeps the old format, which may have been hidden.
     current = _FORMER_PROPERTIES.sub(b"", part)
@@ -94,11 +98,30 @@ def _emptied(run: re.Match[bytes]) -> bytes:
     return run[0] if _SHOWN.search(run[0]) else _CONTENT.sub(b"", run[0])
 
 
-def _with_plain_characters(part: bytes) -> bytes:
-    """Write symbols and non-breaking hyphens as ordinary text."""
-    part = _SYMBOL_RUN.sub(lambda run: _TEXT.sub(_from_symbol_font, run[0]), part)
-    part = _SYMBOL.sub(_inserted_symbol, part)
+def _with_plain_symbols(part: bytes) -> bytes:
+    return _SYMBOL.sub(_inserted_symbol, part)
+
+
+def _without_symbol_font(part: bytes) -> bytes:
+    return _SYMBOL_RUN.sub(lambda run: _TEXT.sub(_from_symbol_font, run[0]), part)
+
+
+def _with_plain_hyphens(part: bytes) -> bytes:
     return _HYPHEN.sub(b"<w:t>-</w:t>", part)
+
+
+def _without_furigana(part: bytes) -> bytes:
+    """Put the runs of the word in place of the word and its reading, which lie within a run."""
+    return _RUBY.sub(rb"</w:r>\1<w:r>", part)
+
+
+def _with_word_art_as_text_box(part: bytes) -> bytes:
+    return _WORD_ART.sub(rb"<w:txbxContent>%s</w:txbxContent>" % _paragraph(rb"\1"), part)
+
+
+def _with_bare_rows(part: bytes) -> bytes:
+    """Remove the content controls, if any holds a row of a table."""
+    return _WRAPPER_TAG.sub(b"", part) if _WRAPPED_ROW.search(part) else part
 
 
 def _from_symbol_font(text: re.Match[bytes]) -> bytes:
@@ -122,3 +145,16 @@ def _stand_in(name: str, key: bytes) -> str:
 
 def _paragraph(text: bytes) -> bytes:
     return b"<w:p><w:r><w:t>%s</w:t></w:r></w:p>" % text
+
+
+# Each under some bytes that a part must have to need it, which are quick to look for.
+# The font comes first, or a symbol that is already written out would be translated again.
+_REWRITES = {
+    b'ascii="Symbol"': _without_symbol_font,
+    b"w:sym ": _with_plain_symbols,
+    b"noBreakHyphen": _with_plain_hyphens,
+    b"rubyBase": _without_furigana,
+    b"v:textpath": _with_word_art_as_text_box,
+    b"/w:sdtContent": _with_bare_rows,
+    b"/w:customXml": _with_bare_rows,
+}

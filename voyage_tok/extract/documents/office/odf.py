@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from html import unescape
 
 from .package import Package
-from .prepared import HIDDEN_TEXT_NOTE, Prepared
+from .prepared import HIDDEN_CELLS_NOTE, HIDDEN_TEXT_NOTE, Prepared
 from .words import sampled_words
 
 _READING = re.compile(rb"<text:ruby-text\b[^<>]*(?<!/)>.*?</text:ruby-text>", re.S)
+_HIDDEN_CELLS = re.compile(rb'table:(?:visibility="(?:collapse|filter)|display="false)')
 _STYLE_NAME = re.compile(rb'style:name="([^"]*)"')
 _STYLE_IN_USE = re.compile(rb'style-name="([^"]*)"')
 _SHAPE = re.compile(
@@ -19,9 +20,11 @@ _SPACE = re.compile(rb"<text:(?:s|tab|line-break)\b[^<>]*/>")
 _TAG = re.compile(rb"<[^<>]*>")
 _BETWEEN_TAGS = re.compile(rb">[^<]+")
 _TEXT_OPENING = rb"<text:(?:p|h|span)(?: [^<>]*)?>"
-_UNREAD = (
+# What is left out on purpose: comments, deleted text, and a slide's footer.
+_UNREAD = re.compile(
     rb"<(office:annotation|text:tracked-changes)[ >].*?</\1>"
-    rb'|presentation:class="(?:footer|header|date-time|page-number)".*?</draw:frame>'
+    rb'|presentation:class="(?:footer|header|date-time|page-number)".*?</draw:frame>',
+    re.S,
 )
 
 
@@ -29,12 +32,13 @@ def prepare(package: Package) -> Prepared:
     """Mend the content of a text or a presentation, or read the shapes of a workbook."""
     content = package.text_parts["content.xml"]
     if b"spreadsheet" in package.read("mimetype"):
-        return Prepared(package.packed(), text_boxes=list(_shape_texts(content)))
+        notes = [HIDDEN_CELLS_NOTE] if _HIDDEN_CELLS.search(content) else []
+        return Prepared(package.packed(), notes, list(_shape_texts(content)))
     content = _READING.sub(b"", content)
     shown = _without_hidden_text(content)
     package.replace("content.xml", shown)
     notes = [HIDDEN_TEXT_NOTE] if shown != content else []
-    words = sampled_words(shown, _TEXT_OPENING, _UNREAD)
+    words = sampled_words(_UNREAD.sub(b"", shown), _TEXT_OPENING)
     return Prepared(package.packed(), notes, stored_words=words)
 
 

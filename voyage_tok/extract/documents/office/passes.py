@@ -8,6 +8,8 @@ from . import docx, odf, package, pptx, rtf, xlsx
 from .prepared import Prepared, too_old
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+# A stream that only PowerPoint 95 writes.
+_POWERPOINT_95 = "PersistentStorage Directory"
 _NOT_A_DOCUMENT = "is damaged or cut off, or is not the document that its name says. Save it again."
 # How the formats from before the compound file start.
 _OLD_SIGNATURES = {
@@ -48,10 +50,12 @@ def _prepare_zip(opened: package.Package) -> Prepared:
 
 
 def _prepare_compound_file(data: bytes, kind: str | None) -> Prepared:
+    if kind == "ppt" and _POWERPOINT_95.encode("utf-16-le") not in data:
+        return Prepared(data)
     # olefile is slow to import, and most folders have no such files.
     from . import compound, doc, word6, xls
 
-    if "EncryptedPackage".encode("utf-16-le") in data and not kind:
+    if not kind and "EncryptedPackage".encode("utf-16-le") in data:
         raise InvalidRequestError(ENCRYPTED)
     file = compound.CompoundFile(data)
     if main := file.read("WordDocument"):
@@ -67,7 +71,7 @@ def _prepare_compound_file(data: bytes, kind: str | None) -> Prepared:
     if "PP97_DUALSTORAGE" in file:
         names = "PowerPoint Document", "Current User", "Pictures"
         return Prepared(compound.packed({n: file.read(f"PP97_DUALSTORAGE/{n}") for n in names}))
-    if "PersistentStorage Directory" in file or "PP40" in file:
+    if _POWERPOINT_95 in file or "PP40" in file:
         raise too_old("PowerPoint 95 or earlier", ".pptx")
     return Prepared(data)
 

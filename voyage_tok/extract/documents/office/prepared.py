@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ....error import InvalidRequestError
 
+HIDDEN_CELLS_NOTE = "has hidden or filtered sheets, rows or columns, which are not counted."
 HIDDEN_TEXT_NOTE = "has hidden text, which is not counted."
 
 

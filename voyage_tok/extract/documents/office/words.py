@@ -10,15 +10,8 @@ _ENTITY = re.compile(r"&#?\w+;")
 _WORD = re.compile(r"[^\W_]{3,}")
 
 
-def sampled_words(xml: bytes, opening: bytes, unread: bytes | None = None) -> list[str]:
-    """Take the longest word of some texts, spread evenly over the XML.
-
-    Args:
-        opening: The pattern of the tag that a text follows.
-        unread: The pattern of what is left out on purpose, such as a slide's footer.
-    """
-    if unread:
-        xml = re.sub(unread, b"", xml, flags=re.S)
+def sampled_words(xml: bytes, opening: bytes) -> list[str]:
+    """Take the longest word of some texts, spread evenly. Each follows a tag like `opening`."""
     next_text = re.compile(opening + rb"([^<]{3,200})")
     step = len(xml) // _PROBES
     words = []

@@ -1,96 +1,136 @@
 """The pass for .xls: gather the text boxes, and make Eastern dates plain ones.
 
 The workbook is one stream of records, which Microsoft's [MS-XLS] describes: first those of the
-whole book, then those of each sheet.
+whole book, then those of each sheet. A record starts with its kind and its size. Walking every
+cell's record would be slow, so those of the sheets are found by patterns.
 """
 
+import re
 import struct
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..document import damaged
 from . import compound
 from .dates import PLAIN_FORMAT, eastern_formats
-from .prepared import Prepared
+from .prepared import HIDDEN_CELLS_NOTE, Prepared
 
+_RECORD_HEAD = struct.Struct("<HH")
 _BEGIN, _END, _CONTINUE, _PASSWORD = 0x809, 0x0A, 0x3C, 0x2F
-_SHEET, _FORMAT, _CELL_STYLE, _OBJECT, _OBJECT_TEXT = 0x85, 0x41E, 0xE0, 0x5D, 0x1B6
+_SHEET, _FORMAT, _CELL_STYLE = 0x85, 0x41E, 0xE0
 _EXCEL_97 = struct.pack("<HHH", _BEGIN, 16, 0x600)
-_ANY_OBJECT_TEXT = struct.pack("<HH", _OBJECT_TEXT, 18)
-# The kinds of object that are a rectangle, an oval, a text box, a polygon or any other shape.
-# The rest are comments, and controls such as buttons.
+_SHEET_START = struct.pack("<H", _BEGIN)
+_HIDDEN_BITS = 3
+# The record of some columns, and that of a row, with the bit that hides them.
+_HIDDEN_CELLS = (
+    re.compile(rb"\x7d\0\x0c\0.{8}[\1\3\5\7]", re.S),
+    re.compile(rb"\x08\x02\x10\0.{12}[\x20-\x3f\x60-\x7f\xa0-\xbf\xe0-\xff]", re.S),
+)
+# The record with the length of an object's text. The text follows, in records that continue it.
+_OBJECT_TEXT = re.compile(rb"\xb6\x01\x12\0.{10}(?P<length>..).{6}(?=\x3c\0)", re.S)
+# How an object's own record starts. The object's kind comes next.
+_OBJECT = b"\x15\0\x12\0"
+# A rectangle, an oval, a text box, a polygon, any other shape. The rest are comments and controls.
 _SHAPES = 2, 3, 6, 9, 30
 
 
-class _BiffRecord(NamedTuple):
-    kind: int
-    body: bytes
-    body_start: int
+class _Book(NamedTuple):
+    """What the records of the whole book say.
+
+    Attributes:
+        is_shown: For each sheet, by the place where its records start.
+        formats: The code of each number format that the book defines, by its id.
+        format_places: Where each cell style names its number format.
+    """
+
+    is_shown: dict[int, bool]
+    formats: dict[int, str]
+    format_places: list[int]
 
 
 def prepare(data: bytes, stream: bytes) -> Prepared:
     """Mend the cell styles of a workbook, whose records are `stream`, and read its shapes."""
-    text_boxes: list[str] = []
-    # Walking every cell's record is slow, and few workbooks need it.
-    if _ANY_OBJECT_TEXT in stream:
-        for sheet in (record for record in _book_records(stream) if record.kind == _SHEET):
-            start, visibility = struct.unpack_from("<IB", sheet.body)
-            if not visibility & 3:
-                text_boxes += _shape_texts(_records(stream, start))
-    return Prepared(with_plain_dates(data, stream), text_boxes=text_boxes)
+    book = _read_book(stream)
+    if not book.is_shown:
+        return Prepared(data)
+    # The library passes over a sheet that isn't where the book says.
+    if not all(stream.startswith(_SHEET_START, start) for start in book.is_shown):
+        raise damaged("a sheet is missing")
+    hides_cells = not all(book.is_shown.values()) or any(p.search(stream) for p in _HIDDEN_CELLS)
+    return Prepared(
+        _with_plain_dates(data, stream, book),
+        [HIDDEN_CELLS_NOTE] if hides_cells else [],
+        list(_shape_texts(stream, book)),
+    )
 
 
 def with_plain_dates(data: bytes, stream: bytes) -> bytes:
     """Give a workbook whose cell styles have no Eastern date format."""
-    book = _book_records(stream)
-    formats = (record.body for record in book if record.kind == _FORMAT)
-    eastern = eastern_formats({_number(body, 0): _characters(body[4:]) for body in formats})
-    styles = (record for record in book if record.kind == _CELL_STYLE)
-    to_mend = [style for style in styles if _number(style.body, 2) in eastern]
-    if not to_mend:
+    return _with_plain_dates(data, stream, _read_book(stream))
+
+
+def _with_plain_dates(data: bytes, stream: bytes, book: _Book) -> bytes:
+    eastern = eastern_formats(book.formats)
+    places = [at for at in book.format_places if _number(stream, at) in eastern]
+    if not places:
         return data
     mended = bytearray(stream)
-    for style in to_mend:
-        struct.pack_into("<H", mended, style.body_start + 2, PLAIN_FORMAT)
+    for at in places:
+        struct.pack_into("<H", mended, at, PLAIN_FORMAT)
     return compound.packed({"Workbook": bytes(mended)})
 
 
-def _book_records(stream: bytes) -> list[_BiffRecord]:
-    """Give the records of the whole book. One that is encrypted or from before 1997 has none."""
-    book = list(_records(stream, 0)) if stream.startswith(_EXCEL_97) else []
-    return [] if any(record.kind == _PASSWORD for record in book) else book
+def _read_book(stream: bytes) -> _Book:
+    """Read the records of the whole book. One that is encrypted or from before 1997 gives none."""
+    book = _Book({}, {}, [])
+    if not stream.startswith(_EXCEL_97):
+        return book
+    for kind, start, end in _records(stream, 0):
+        if kind == _CELL_STYLE:
+            book.format_places.append(start + 2)
+        elif kind == _FORMAT:
+            book.formats[_number(stream, start)] = _characters(stream[start + 4 : end])
+        elif kind == _SHEET:
+            place, state = struct.unpack_from("<IB", stream, start)
+            book.is_shown[place] = not state & _HIDDEN_BITS
+        elif kind in (_END, _PASSWORD):
+            break
+    return book
 
 
-def _records(stream: bytes, at: int) -> Iterator[_BiffRecord]:
-    """Give the records of the book or sheet that begins `at`, with those of its charts."""
-    depth = 0
-    while at + 4 <= len(stream):
-        kind, size = struct.unpack_from("<HH", stream, at)
-        yield _BiffRecord(kind, stream[at + 4 : at + 4 + size], at + 4)
-        at += 4 + size
-        depth += (kind == _BEGIN) - (kind == _END)
-        if depth <= 0:
-            return
+def _records(stream: bytes, at: int) -> Iterator[tuple[int, int, int]]:
+    """Give each record's kind, and the start and end of its body."""
+    last = len(stream) - _RECORD_HEAD.size
+    while at <= last:
+        kind, size = _RECORD_HEAD.unpack_from(stream, at)
+        start = at + _RECORD_HEAD.size
+        at = start + size
+        yield kind, start, at
 
 
-def _shape_texts(records: Iterator[_BiffRecord]) -> list[str]:
-    """Read each shape's text, which follows it in as many records as its length needs."""
-    texts: list[str] = []
-    is_shape, length = False, 0
-    for kind, body, _ in records:
-        if kind == _OBJECT:
-            is_shape, length = _number(body, 4) in _SHAPES, 0
-        elif kind == _OBJECT_TEXT and is_shape:
-            length = _number(body, 10)
-            texts.append("")
-        elif kind == _CONTINUE and length > 0:
-            texts[-1] += _characters(body)
-            is_wide = body.startswith(b"\1")
-            length -= (len(body) - 1) // (2 if is_wide else 1)
-    return texts
+def _shape_texts(stream: bytes, book: _Book) -> Iterator[str]:
+    """Give the text of each shape on a shown sheet."""
+    sheets = sorted(book.is_shown)
+    for found in _OBJECT_TEXT.finditer(stream, sheets[0]):
+        sheet = sheets[bisect_right(sheets, found.start()) - 1]
+        kind = _number(stream, stream.rfind(_OBJECT, 0, found.start()) + len(_OBJECT))
+        if book.is_shown[sheet] and kind in _SHAPES:
+            yield _continued_text(stream, found.end(), _number(found["length"], 0))
 
 
-def _number(body: bytes, at: int) -> int:
-    return int.from_bytes(body[at : at + 2], "little")
+def _continued_text(stream: bytes, at: int, length: int) -> str:
+    pieces = []
+    for kind, start, end in _records(stream, at):
+        if kind != _CONTINUE or length <= 0:
+            break
+        pieces.append(_characters(stream[start:end]))
+        length -= len(pieces[-1].encode("utf-16-le")) // 2
+    return "".join(pieces)
+
+
+def _number(stored: bytes, at: int) -> int:
+    return int.from_bytes(stored[at : at + 2], "little")
 
 
 def _characters(stored: bytes) -> str:

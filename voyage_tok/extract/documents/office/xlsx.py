@@ -9,9 +9,8 @@ from ..document import damaged
 from .dates import PLAIN_FORMAT, eastern_formats
 from .formulas import RECALCULATE, Cells, unsaved_cells
 from .package import Package
-from .prepared import Prepared
+from .prepared import HIDDEN_CELLS_NOTE, Prepared
 
-_HIDDEN_CELLS_NOTE = "has hidden or filtered sheets, rows or columns, which are not counted."
 _HIDDEN = re.compile(rb'<(?:row|col|sheet) [^>]*(?:hidden="(?:1|true)"|state="(?:veryH|h)idden")')
 _SHEET = re.compile(r"""<(?:\w+:)?sheet\s(?:[^<>"]|"[^"]*")*>""")
 _ATTRIBUTE = re.compile(r"""(\w+)=(["'])(.*?)\2""")
@@ -29,7 +28,7 @@ def prepare(package: Package) -> Prepared:
     notes = []
     # The plain search spares most sheets the slower pattern.
     if any(b"idden" in part and _HIDDEN.search(part) for part in package.text_parts.values()):
-        notes.append(_HIDDEN_CELLS_NOTE)
+        notes.append(HIDDEN_CELLS_NOTE)
     if unsaved_formulas(package):
         notes.append(f"has formulas with no saved result, not counted. {RECALCULATE}")
     mend_dates(package)

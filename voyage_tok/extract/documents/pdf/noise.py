@@ -10,6 +10,8 @@ from functools import partial
 from pypdfium2 import PdfTextPage, raw
 
 _PROBED_CHARS = 40
+_PRINTABLE = range(ord(" "), ord("~") + 1)
+_CAPITALS = range(ord("A"), ord("Z") + 1)
 # Of the unmapped characters, more than right text ever has.
 _UNPRINTABLE_SHARE = 0.15
 _CAPITALS_SHARE = 0.5
@@ -29,8 +31,8 @@ class Noise(Enum):
 def noise_in(layer: PdfTextPage, printed: str) -> Noise:
     """Judge a page by its text layer, whose text is `printed`."""
     codes = _unmapped_codes(layer)
-    unprintable = sum(not ord(" ") <= code <= ord("~") for code in codes)
-    capitals = sum(ord("A") <= code <= ord("Z") for code in codes)
+    unprintable = len(codes) - sum(code in _PRINTABLE for code in codes)
+    capitals = sum(code in _CAPITALS for code in codes)
     if unprintable <= _UNPRINTABLE_SHARE * len(codes) and capitals <= _CAPITALS_SHARE * len(codes):
         return Noise.NONE
     page_chars = len("".join(printed.split()))
