@@ -37,7 +37,7 @@ class _Rewound:
 def format_by_content(source: Source) -> tuple[str | None, Source]:
     """Name the format, or give None for text. The source that comes back reads from the start."""
     file = _Rewound(source.file)
-    name = None if source.is_stdin else document_format(file.head, "")
+    name = None if source.is_stdin else document_format(file.head)
     if not name and source.reading.wanted:
         name = _table_format(file.head, source)
     return name, source._replace(file=cast(IO[bytes], file))

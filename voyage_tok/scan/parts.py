@@ -41,7 +41,7 @@ class Part(NamedTuple):
             data
             and self.format.is_unknown
             and not self.file.extension
-            and document_format(data, "")
+            and document_format(data)
         ):
             return None
         return whole_text(data, plan.encoding) if data else None

@@ -31,10 +31,8 @@ _EXPORTED_PAGE = re.compile(
 _WEB_ARCHIVE = re.compile(r"(?:[\w-]+:.*\n(?:[ \t].*\n)*)*?mime-version:", re.IGNORECASE)
 
 
-def document_format(head: bytes, extension: str) -> str | None:
+def document_format(head: bytes) -> str | None:
     """Name the format of a file that has no extension, if it is "mbox", "mail" or "html"."""
-    if extension:
-        return None
     if _PAGE_START.match(head):
         return "html"
     start = _MAIL_START.match(head, 0, _HEAD_BYTES)

@@ -58,7 +58,7 @@ class Extraction(NamedTuple):
     page_starts: Sequence[int] = ()
 
 
-def contents_of(extraction: Extraction, source: Source) -> list[Content]:
+def contents_of(extraction: Extraction) -> list[Content]:
     """Turn an extraction into what a reader gives: its text, then a refused input for each gap."""
     texts = [extraction.text] if extraction.text.strip() else []
     contents: list[Content] = [Note(note) for note in extraction.notes]

@@ -67,7 +67,7 @@ _SHARE_OF_TIME_LIMIT = 0.2
 
 def read(source: Source) -> list[Content]:
     """Read a web page as one text."""
-    return contents_of(extract(whole(source), source.reading.encoding), source)
+    return contents_of(extract(whole(source), source.reading.encoding))
 
 
 def extract(data: bytes, encoding: str) -> Extraction:

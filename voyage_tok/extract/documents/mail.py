@@ -44,7 +44,7 @@ _POLICY = _RawHeaders()
 
 def read(source: Source) -> list[Content]:
     """Read a message as one text."""
-    return contents_of(extract(whole(source), source.reading.encoding), source)
+    return contents_of(extract(whole(source), source.reading.encoding))
 
 
 def extract(data: bytes, encoding: str) -> Extraction:

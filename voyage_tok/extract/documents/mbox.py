@@ -88,16 +88,24 @@ def _messages(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _rows(messages: list[bytes], first: int, encoding: str) -> list[Content]:
-    rows = Texts([], range(first, first + len(messages)))
+    """Give each message's text, and under the same number a refusal for whatever it lacks."""
+    texts: list[str] = []
+    numbers: list[int] = []
+    refusals: list[Refusal] = []
     notes: dict[str, None] = {}
-    for place, message in enumerate(_extract(messages, encoding)):
-        if message.gaps:
-            rows.refusals.append(Refusal(place, "unreadable", message.gaps[0].cause))
-        elif not message.text:
-            rows.refusals.append(Refusal(place, "empty", "has no subject and no body."))
-        rows.texts.append("" if message.gaps else message.text)
+    for number, message in enumerate(_extract(messages, encoding), first):
+        if message.text:
+            texts.append(message.text)
+            numbers.append(number)
+        causes: list[tuple[str, str]] = [(gap.rule, gap.cause) for gap in message.gaps]
+        if not (message.text or causes):
+            causes = [("empty", "has no subject and no body.")]
+        for rule, cause in causes:
+            refusals.append(Refusal(len(texts), rule, cause))
+            texts.append("")
+            numbers.append(number)
         notes |= dict.fromkeys(message.notes)
-    return [*map(Note, notes), rows]
+    return [*map(Note, notes), Texts(texts, numbers, refusals=refusals)]
 
 
 def _extract(messages: list[bytes], encoding: str) -> list[Extraction]:

@@ -17,8 +17,8 @@ def read(source: Source) -> list[Content]:
     """Read a notebook as one text."""
     data, encoding = whole(source), source.reading.encoding
     if len(data) > _ISOLATED_BYTES:
-        return contents_of(isolated(_parse, data, encoding), source)
-    return contents_of(_parse(data, encoding), source)
+        return contents_of(isolated(_parse, data, encoding))
+    return contents_of(_parse(data, encoding))
 
 
 def _parse(data: bytes, encoding: str) -> Extraction:

@@ -17,7 +17,7 @@ _DISGUISES = {"pdf": "a PDF", "html": "a web page", "mail": "a web archive"}
 
 def read(source: Source) -> list[Content]:
     """Read an Office file or a book as one text."""
-    return contents_of(extract(whole(source), source.reading.encoding), source)
+    return contents_of(extract(whole(source), source.reading.encoding))
 
 
 def extract(data: bytes, encoding: str) -> Extraction:

@@ -7,7 +7,7 @@ import io
 import struct
 from collections.abc import Mapping
 
-import olefile  # type: ignore[import-untyped, unused-ignore]
+import olefile
 
 from ..document import damaged
 

@@ -99,16 +99,17 @@ def _format_edits(
     has_sign = re.compile(b"|".join(map(re.escape, signs))).search
     pages = filter(has_sign, format_pages(main, structure(main, _FORMATS_AT, table), 4))
 
+    runs = (run for page in pages for run in runs_of(page) if has_sign(run.formats))
+
     edits: _Edits = {}
     hides_text = False
-    for run in (run for page in pages for run in runs_of(page) if has_sign(run.formats)):
-        formats = dict(_formats(run.formats))
-        for places in places_of(run, pieces):
-            for found in _PRINTED.finditer(text, places.start, places.stop):
-                shown = _shown(found[0], formats, fonts)
-                pairs = enumerate(zip(found[0], shown, strict=True), found.start())
-                edits |= {place: new for place, (old, new) in pairs if new != old}
-                hides_text |= formats.get(_HIDDEN) in _ON
+    for places, stored_formats in places_of(runs, pieces):
+        formats = dict(_formats(stored_formats))
+        for found in _PRINTED.finditer(text, places.start, places.stop):
+            for place, character in enumerate(_shown(found[0], formats, fonts), found.start()):
+                if character != text[place]:
+                    edits[place] = character
+            hides_text |= formats.get(_HIDDEN) in _ON
     return edits, hides_text
 
 

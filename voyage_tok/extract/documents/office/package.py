@@ -78,14 +78,17 @@ class Package:
 
     def packed(self) -> bytes:
         """Give the zip for the library: the very bytes that came, if nothing has changed."""
-        is_renamed = any(name != entry.filename for name, entry in self._entries.items())
-        if not (self._replaced or is_renamed):
+        renamed = [name for name, entry in self._entries.items() if name != entry.filename]
+        changed = {name: self.read(name) for name in renamed} | self._replaced
+        if not changed:
             return self._data
-        with zipfile.ZipFile(out := io.BytesIO(), "w") as packed:
-            for name in self._entries:
-                # The library only needs to know that a picture or an embedded file is there.
-                is_unread = "/media/" in name or "/embeddings/" in name
-                part = b"-" if is_unread else self._replaced.get(name) or self.read(name)
+        # Appending writes the zip's directory anew, and leaves the other parts compressed.
+        with zipfile.ZipFile(out := io.BytesIO(self._data), "a") as packed:
+            packed.filelist[:] = [
+                each for name, each in self._entries.items() if name not in changed
+            ]
+            packed.NameToInfo.clear()
+            for name, part in changed.items():
                 packed.writestr(zipfile.ZipInfo(name), part)
         return out.getvalue()
 

@@ -6,7 +6,8 @@ stream, and are listed in pages of 512 bytes.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -107,12 +108,17 @@ def runs_of(page: bytes) -> Iterator[FormatRun]:
             yield FormatRun(start, end, page[at + 1 : at + 1 + page[at]])
 
 
-def places_of(run: FormatRun, pieces: Sequence[TextPiece]) -> Iterator[slice]:
-    """Give where a run's characters lie in the whole text."""
-    place = 0
-    for offset, length, width, _ in pieces:
-        start = max(0, (run.start - offset) // width)
-        end = min(length, (run.end - offset) // width)
-        if start < end:
-            yield slice(place + start, place + end)
-        place += length
+def places_of(
+    runs: Iterable[FormatRun], pieces: Sequence[TextPiece]
+) -> Iterator[tuple[slice, bytes]]:
+    """Give where the runs' characters lie in the whole text, each time with their formats."""
+    starts = accumulate((piece.length for piece in pieces), initial=0)
+    in_stream_order = sorted(zip(pieces, starts, strict=False))
+    offsets = [piece.offset for piece, _ in in_stream_order]
+    for run in runs:
+        first = max(bisect_right(offsets, run.start) - 1, 0)
+        for piece, place in in_stream_order[first : bisect_left(offsets, run.end)]:
+            start = max(0, (run.start - piece.offset) // piece.width)
+            end = min(piece.length, (run.end - piece.offset) // piece.width)
+            if start < end:
+                yield slice(place + start, place + end), run.formats

@@ -23,8 +23,9 @@ MAGIC = b"\xdc\xa5"
 _TEXT_AT, _STORIES_AT, _FORMATS_AT, _FONTS_AT, _PIECES_AT = 0x18, 0x34, 0xB8, 0xD0, 0x160
 _QUICK_SAVE_FLAG = 4
 _HEADER_BYTES = 1_024
-# Formats are listed by rising code. This passes over those before "hidden", each by its size.
-_DELETED_OR_HIDDEN = re.compile(
+# Formats that say "deleted" (0x41) or "hidden" (0x5C). They are listed by rising code, so this
+# passes over those with lower codes, each by the size of its value.
+_UNSEEN = re.compile(
     rb"(?:\x53|[\x41-\x43\x47\x4b\x55-\x5b].|[\x45\x48\x50]..|\x46....|\x44\x04....)*"
     rb"[\x41\x5c][\x01\x81]",
     re.S,
@@ -59,10 +60,10 @@ def prepare(main: bytes) -> Prepared:
     else:
         pieces = [TextPiece(struct.unpack_from("<I", main, _TEXT_AT)[0], sum(stories), 1)]
     stored = bytearray(b"".join(piece.stored_in(main) for piece in pieces))
-    for page in format_pages(main, structure(main, _FORMATS_AT, main), 2):
-        for run in runs_of(page):
-            for places in places_of(run, pieces) if _DELETED_OR_HIDDEN.match(run.formats) else ():
-                stored[places] = _PRINTED.sub(doc.NOTHING.encode(), stored[places])
+    pages = format_pages(main, structure(main, _FORMATS_AT, main), 2)
+    unseen = (run for page in pages for run in runs_of(page) if _UNSEEN.match(run.formats))
+    for places, _ in places_of(unseen, pieces):
+        stored[places] = _PRINTED.sub(doc.NOTHING.encode(), stored[places])
     wanted = [
         stored[stories.places(name)] for name in ("body", "footnotes", "endnotes", "text_boxes")
     ]

@@ -20,7 +20,7 @@ def read(source: Source) -> list[Content]:
     stored = _local_path(source) or whole(source)
     size = len(stored) if isinstance(stored, bytes) else source.size
     if not source.images:
-        return contents_of(extract(stored, size), source)
+        return contents_of(extract(stored, size))
     dpi = source.reading.pdf_dpi
     sizes = isolated(_page_sizes, stored, size=size)
     images = [Image(_pixels(width, dpi), _pixels(height, dpi)) for width, height in sizes]

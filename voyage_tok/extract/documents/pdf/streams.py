@@ -18,7 +18,9 @@ _STREAM_START = re.compile(rb"stream(?:\r\n|\r|\n)")
 _STREAM_END = b"endstream"
 _HEADER_BYTES = 1 << 16
 # Pictures, fonts, colour profiles and the like. A form is a piece of a page's content.
-_OTHER_STREAM = re.compile(rb"/Subtype\s*+/(?!Form)|/Length[123]\b|/N\s|/Type\s*+/(?!XObject)")
+_OTHER_STREAM = re.compile(
+    rb"/Subtype\s*+/(?!Form)|/Type\s*+/(?!XObject)|/Length[123]\b|/N\s|/(?:Function|Shading)Type"
+)
 _FILTER = re.compile(rb"/(\w+)Decode\b")
 _CONTENTS = re.compile(rb"/Contents\s*(\[[^\]]*\]|\d+ 0 R)")
 _REFERENCE = re.compile(rb"(\d+) 0 R")
@@ -26,8 +28,8 @@ _OBJECT = re.compile(rb"\n(\d+) 0 obj")
 # Disks and downloads leave NULs where data was lost.
 _HOLE = bytes(32)
 _BINARY = re.compile(rb"[\0-\x08]")
-# Some programs leave a compressed stream open, after content that is whole.
-_WHOLE_ENDING = re.compile(rb"(?:ET|Q|EMC|Do|\n)\s*\Z")
+# How a compressed stream ends that was flushed and never closed.
+_FLUSHED = b"\0\0\xff\xff"
 # A copy of the whole of a larger file might not fit in memory.
 _MAX_COPIED_BYTES = 200_000_000
 
@@ -117,15 +119,22 @@ def _decoded(header: bytes, body: bytes) -> bytes | None:
             if name == b"ASCII85":
                 body = base64.a85decode(body.partition(b"~")[0])
             elif name == b"Flate" and body.strip():
-                inflater = zlib.decompressobj()
-                body = inflater.decompress(body)
-                if not inflater.eof and body and not _WHOLE_ENDING.search(body[-16:]):
-                    return None
+                body = _inflated(body)
             else:
                 return b""
     except (ValueError, zlib.error):
         return None
     return body
+
+
+def _inflated(stored: bytes) -> bytes:
+    """Decompress a stream. One that is whole but for its checksum or its closing is sound."""
+    inflater = zlib.decompressobj()
+    content = inflater.decompress(stored)
+    if inflater.eof or stored.rstrip(b"\r\n").endswith(_FLUSHED):
+        return content
+    # Without its header of two bytes, it needs no checksum.
+    return zlib.decompress(stored[2:], wbits=-zlib.MAX_WBITS)
 
 
 def _page_alone(document: PdfDocument, index: int) -> bytes:
