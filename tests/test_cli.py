@@ -66,6 +66,9 @@ def test_the_json_report_of_format_1(tmp_path):
     assert report == report | {
         "model": "voyage-3",
         "total": figures,
+        "complete": False,
+        "vectors": {"count": 1, "dimension": 1_024, "bytes": 4_096},
+        "tables": [{"path": "a.csv", "rule": "named_column", "fields": ["text"]}],
         "files": [{"path": "a.csv"} | figures],
         "problems": [{"index": 1, "rule": "empty", "path": "a.csv", "row": 3, "record_id": None}],
         "skipped": [{"path": "b.png"}],
@@ -87,6 +90,38 @@ def test_the_report_on_a_terminal():
     assert re.search(r"photos/cup\.jpg +\$0\.00115 .*█{23}", shown)
     assert "questions.csv, row 4, field 'text', is empty" in shown
     assert "\x1b" not in cli("estimate", CORPUS).stdout
+
+
+def test_a_report_that_can_be_passed_on(vo, tmp_path):
+    files = {f"bad{n}.txt": b"a" * 1_000 * n + b"\xff" for n in range(1, 4)}
+    files |= {f"rows{n}.csv": "id,text\n1,a b\n" + "2,\n" * 1_500 for n in range(2)}
+    files |= {"wide.csv": "tea,cup\ngreen,small\n", "a.py": "a = 1", "b.md": "b", "c.ttf": "c"}
+    write_files(tmp_path / "in", files)
+    models = "-m", "voyage-4", "-m", "voyage-4-lite"
+    shown = cli("estimate", "in", *models, "--html", "a.html", cwd=tmp_path).stdout
+    in_order = [
+        "voyage-4-lite",
+        "at least $",
+        "(lacks 3 failed files, 6 kB)",
+        "5 (20.5 kB as float32 at 1,024 dimensions, 5.12 kB at 256)",
+        "Failed",
+        "(and 2 more like it)",
+        "Problems",
+        "(and 2,999 more like it, in 2 files)",
+        "source code and the like (1 file)",
+        "in/rows0.csv and 1 more table: the column named text",
+        "in/wide.csv: each row whole",
+        "Skipped",
+    ]
+    for report in shown, (tmp_path / "a.html").read_text():
+        assert re.search(".*".join(map(re.escape, in_order)), report, re.DOTALL)
+    assert shown.count("bad") == 1
+    report = vo.scan(tmp_path / "in", "voyage-4")
+    assert "at least $" in str(report) and "at least $" in report._repr_html_()
+    assert "is counted by each row whole" in cli("estimate", "in", "--csv", cwd=tmp_path).stdout
+    # A report that is saved beside the files is not counted with them.
+    write_files(tmp_path / "in", {"report.txt": shown, "report.json": json.dumps(report.to_dict())})
+    assert vo.scan(tmp_path / "in", "voyage-4").total == report.total
 
 
 def test_an_approximate_report_says_so_everywhere(tmp_path):

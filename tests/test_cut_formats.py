@@ -132,7 +132,8 @@ def test_pieces_and_counts_are_the_same_however_the_text_is_read(vo, exact, is_s
 
     whole = cut(len(text))
     assert whole == cut(4_099) == cut(1_000_001)
-    pieces, counts = map(list, zip(*whole, strict=True))
+    pieces, counts, starts = map(list, zip(*whole, strict=True))
+    assert all(map(text.startswith, pieces, starts))
     assert counts == tokenizer.count(pieces, splitter.prefix)
     assert max(counts) <= 2_000
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .batch.reconcile import Reconciliation
     from .batch.writing import BatchOverBudgetError
     from .billing.batching import Batch
+    from .billing.chunk import Chunk
     from .billing.estimate import Estimate, Problem
     from .billing.searches import Searches
     from .billing.spend import Spend
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     from .metering.reservation import Reservation
     from .metering.transport import Transport
     from .metering.upkeep import UnsettledRequest
-    from .scan.chunks import Chunk, Chunks
+    from .scan.chunks import Chunks
     from .scan.options import ChunkOptions, ScanOptions
     from .scan.report import Assumptions, Changes, FileEstimates, FileProblem, Report, Sample
     from .text.encoding import Encoding
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
 # Names load on first use, which keeps `import voyage_tok` and `voyage-tok --help` instant.
 _NAMES_IN = {
     "billing.batching": "Batch",
+    "billing.chunk": "Chunk",
     "billing.estimate": "Estimate Problem",
     "billing.searches": "Searches",
     "catalog.model": "Model PixelRule Prompt",
@@ -61,7 +63,7 @@ _NAMES_IN = {
     "chat.schema": "get_json_schema",
     "client": "AsyncClient Client",
     "batch.writing": "BatchOverBudgetError",
-    "scan.chunks": "Chunk Chunks",
+    "scan.chunks": "Chunks",
     "scan.options": "ChunkOptions ScanOptions",
     "scan.report": "Assumptions Changes FileEstimates FileProblem Report Sample",
     "extract.stored": "read_text",

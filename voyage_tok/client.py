@@ -1,4 +1,4 @@
-"""The front door."""
+"""`Client`, through which all counting, pricing and scanning is reached."""
 
 from __future__ import annotations
 
@@ -168,7 +168,8 @@ class Client:
         """What Voyage will bill for `inputs`, and which of them it would refuse.
 
         As in the API, `inputs` are texts (embedding), texts with `query` (rerank), lists of chunks
-        (contextualized; whole documents with `enable_auto_chunking`) or multimodal inputs.
+        (contextualized; whole documents with `enable_auto_chunking`) or multimodal inputs. For any
+        model they may also be the `Chunk`s that `chunks` gives.
         """
         chunking = enable_auto_chunking, chunk_size, chunk_overlap
         options = query, input_type, truncation, batch_api, *chunking
@@ -228,17 +229,20 @@ class Client:
         model: str,
         *,
         on_failure: OnFailure | None = None,
+        include_kept: bool = False,
         **options: Unpack[ChunkOptions],
     ) -> Chunks:
         """The texts that `scan` prices, lazily and in order. See `ChunkOptions`.
 
         A file or a row that can't be read raises. With `on_failure` it is left out, and that is
-        called with the file's path and a message.
+        called with the file's path and a message. With `since`, `include_kept` also gives the
+        chunks that a changed file has kept, so that their places can be updated.
         """
         from .scan.chunks import Chunks
         from .scan.scan import Scan
 
-        return Chunks(Scan(self._endpoints, paths, [model], options, keeps_texts=True), on_failure)
+        scan = Scan(self._endpoints, paths, [model], options, "chunks", include_kept)
+        return Chunks(scan, on_failure)
 
     def write_batch(
         self,
@@ -288,7 +292,7 @@ class Client:
 
     @property
     def _endpoints(self) -> Endpoints:
-        """Loaded on first use: a process that only counts starts sooner without it."""
+        """The billing rules, loaded on first use: a process that only counts starts sooner so."""
         if self._billing is None:
             from .billing.endpoints import Endpoints
 
@@ -296,6 +300,7 @@ class Client:
         return self._billing
 
     def _endpoints_for(self, inputs: object) -> Endpoints:
+        """Give the billing rules, with the engine that suits so much text."""
         size = None if self._size else bulk_size(inputs)
         return (self.expecting(size) if size else self)._endpoints
 

@@ -12,9 +12,10 @@ import pytest
 
 from voyage_tok.error import InvalidRequestError
 from voyage_tok.extract import isolation
-from voyage_tok.extract.isolation import Group, isolated
+from voyage_tok.extract.isolation import READERS, isolated
 from voyage_tok.find.omission import SkipError
 from voyage_tok.processes import cores
+from voyage_tok.processes.pool import ThreadGroup
 
 from ..support import hazards
 from ..support.processes import environment, python, run
@@ -69,22 +70,22 @@ def test_a_crash_or_a_limit_fails_that_call_alone(monkeypatch, call, cause):
 
 
 def test_many_threads_share_a_process_for_each_core():
-    Group().stop()
+    READERS.stop()
     with ThreadPoolExecutor(4 * cores()) as threads:
         pids = set(threads.map(lambda _: isolated(hazards.wait, 0.02), range(16)))
     assert len(pids) <= cores()
-    Group().stop()
+    READERS.stop()
     assert all(map(has_ended, pids))
 
 
 def test_stopping_a_group_ends_its_calls_and_no_others(tmp_path):
-    group, marker = Group(), tmp_path / "pid"
+    group, marker = ThreadGroup(), tmp_path / "pid"
     with ThreadPoolExecutor(1, initializer=group.join) as ours, ThreadPoolExecutor(1) as others:
         stuck = [ours.submit(isolated, hazards.spin, marker) for _ in range(2)]
         assert soon(marker.exists)
         other = others.submit(isolated, hazards.wait, 0.3)
         time.sleep(0.1)
-        group.stop()
+        READERS.stop(group)
         assert all(isinstance(each.exception(5), InvalidRequestError) for each in stuck)
         assert other.result() > 0
 

@@ -59,7 +59,7 @@ def test_the_old_ids_less_the_removed_plus_the_new_are_a_fresh_scans(
 ):
     work = tmp_path_factory.mktemp("nightly")
     folder, manifest = work / "docs", work / "manifest"
-    options = {"chunk_tokens": 30, "stable": stable}
+    options = {"chunk_tokens": 30, "stable": stable, "allow_removal": True}
     files = {name: [prose(40, n % 2) for n in range(4)] for name in ("a.md", "b.md", "c.jsonl")}
     lay_out(folder, files)
     store = {chunk.id for chunk in vo.chunks(folder, model, save=manifest, **options)}
@@ -68,8 +68,9 @@ def test_the_old_ids_less_the_removed_plus_the_new_are_a_fresh_scans(
             edit(files, *each)
         lay_out(folder, files)
         priced = vo.scan(folder, model, since=manifest, **options)
-        chunks = vo.chunks(folder, model, since=manifest, save=manifest, **options)
+        chunks = vo.chunks(folder, model, since=manifest, save=work / "new", **options)
         new = {chunk.id for chunk in chunks}
+        os.replace(work / "new", manifest)
         changes = chunks.report.changes
         removed = set(changes.removed_ids())
         fresh = {chunk.id for chunk in vo.chunks(folder, model, **options)}
@@ -135,11 +136,12 @@ def test_an_unreadable_row_keeps_its_id_until_the_file_is_mended(vo, tmp_path):
 
 def test_batch_lists_the_removed_when_nothing_is_left(vo, docs, tmp_path):
     vo.write_batch(docs, MODEL, tmp_path / "out")
-    write_files(tmp_path, {"out/retry-0001-2.jsonl": "stale"})
+    write_files(tmp_path, {"next/retry-0001-2.jsonl": "stale"})
     lay_out(docs, {})
-    vo.write_batch(docs, MODEL, tmp_path / "out", since=tmp_path / "out", force=True)
-    assert len((tmp_path / "out/removed-ids.txt").read_text().split()) == 3
-    assert not list((tmp_path / "out").glob("*.jsonl"))
+    options = {"since": tmp_path / "out", "allow_removal": True, "force": True}
+    vo.write_batch(docs, MODEL, tmp_path / "next", **options)
+    assert len((tmp_path / "next/removed-ids.txt").read_text().split()) == 3
+    assert not list((tmp_path / "next").glob("*.jsonl"))
 
 
 def test_a_changed_document_of_a_contextualized_model_is_sent_whole(vo, tmp_path):
@@ -161,38 +163,38 @@ def test_an_image_is_priced_again_when_it_changes(vo, tmp_path):
 
 
 def test_nightly_batches(vo, docs, tmp_path):
-    def night(*options):
-        done = cli("batch", "docs", "--out", "out", "--json", "--force", *options, cwd=tmp_path)
+    def night(out, *options):
+        done = cli("batch", "docs", "--out", out, "--json", *options, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
     gone = next(vo.chunks(docs, MODEL)).id
-    night()
+    night("first")
     (docs / "a.md").write_text("x")
-    report = night("--since", "out")
+    report = night("out", "--since", "first")
     assert (report["changes"], report["removed_ids"]) == (
         {"new": 1, "kept": 2, "removed": 1},
         [gone],
     )
     assert [body for body, *_ in sent(tmp_path / "out")] == [{"input": ["x"]}]
     assert (tmp_path / "out/removed-ids.txt").read_text() == f"{gone}\n"
-    assert night("--since", "out")["changes"] == {"new": 0, "kept": 3, "removed": 0}
-    assert list(sent(tmp_path / "out")) == []
+    assert night("last", "--since", "out")["changes"] == {"new": 0, "kept": 3, "removed": 0}
+    assert list(sent(tmp_path / "last")) == []
     assert cli("estimate", "docs", "--since", "out", "--budget", 0, cwd=tmp_path).returncode == 0
 
 
-def test_a_manifest_of_format_1_holds_no_text(vo, tmp_path):
+def test_a_manifest_of_format_2_holds_no_text(vo, tmp_path):
     folder = write_files(tmp_path / "in", {"a.jsonl": lines({"id": "ada-l", "text": "my secret"})})
     (chunk,) = vo.chunks(folder, MODEL, id_field="id", save=tmp_path / "m")
     stored = (tmp_path / "m").read_bytes()
     assert b"secret" not in stored
     assert b"ada-l" not in stored
     with closing(sqlite3.connect(tmp_path / "m")) as database:
-        assert database.execute("PRAGMA user_version").fetchall() == [(1,)]
+        assert database.execute("PRAGMA user_version").fetchall() == [(2,)]
         rows = database.execute("SELECT name, length(digest), ids, documents FROM runs").fetchall()
         assert rows == [(b"a.jsonl", 32, bytes.fromhex(chunk.id), b"")]
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(InvalidRequestError, match=r"format 2.*Upgrade"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(InvalidRequestError, match=r"format 3.*Upgrade"):
         vo.scan(folder, MODEL, id_field="id", since=tmp_path / "m")
 
 
@@ -204,7 +206,8 @@ def test_a_manifest_is_written_whole_or_not_at_all(vo, docs, tmp_path):
         next(chunks)
     with pytest.raises(InvalidRequestError, match="utf-8"):
         list(vo.chunks(docs, MODEL, save=tmp_path / "m"))
-    assert ((tmp_path / "m").read_bytes(), sorted(os.listdir(tmp_path))) == (before, ["docs", "m"])
+    assert (tmp_path / "m").read_bytes() == before
+    assert sorted(os.listdir(tmp_path)) == [".m.pending", "docs", "m"]
 
 
 @pytest.mark.parametrize(
@@ -220,6 +223,8 @@ def test_a_manifest_is_written_whole_or_not_at_all(vo, docs, tmp_path):
         (MODEL, {"since": "docs/a.md"}, "is not a manifest"),
         (MODEL, {"since": "cut"}, "is damaged"),
         (MODEL, {"save": "docs/a.md"}, "exists, and is not a manifest"),
+        (MODEL, {"budget": 1}, "only with --save"),
+        (MODEL, {"namespace": ""}, "Pass a name"),
         (MODEL, {"save": "m", "sample": True}, "don't go together"),
         ([MODEL, CONTEXT], {"save": "m"}, "for one model"),
     ],

@@ -8,7 +8,9 @@ from decimal import Decimal
 import pytest
 
 from voyage_tok.error import InvalidRequestError
+from voyage_tok.scan import drawing
 
+from ..extract.test_readers import parquet_bytes
 from ..support.processes import cli
 from ..support.samples import prose, write_files
 from .test_stream import lines
@@ -38,6 +40,33 @@ def test_the_interval_mostly_holds_the_true_cost(vo, dataset):
         assert report.sample.high - report.total.cost <= report.total.cost * Decimal("0.0101")
         assert (set(report.files), report.skipped) == (set(whole.files), whole.skipped)
         assert report.total.requests == pytest.approx(whole.total.requests, rel=0.1)
+
+
+@pytest.mark.parametrize("digits", [150_000, 3_000_000])
+def test_the_interval_holds_where_a_few_rows_are_very_long(vo, tmp_path, digits):
+    """Each digit is a token, so these four rows cost far more than their share of the bytes."""
+    rows = [lines({"text": "word " * 200})] * 80_000
+    for at in 5_000, 30_001, 44_444, 79_000:
+        rows[at] = lines({"text": "1234567 " * (digits // 8)})
+    write_files(tmp_path, {"a.jsonl": "".join(rows)})
+    cost = vo.scan(tmp_path, MODEL).total.cost
+    samples = [vo.scan(tmp_path, MODEL, sample=True, seed=seed).sample for seed in range(3)]
+    assert [(each.low <= cost <= each.high, each.share < 0.6) for each in samples] == [
+        (True,) * 2
+    ] * 3
+
+
+def test_row_groups_are_thinned_but_for_their_long_rows(vo, tmp_path, monkeypatch):
+    chance = random.Random(3)
+    rows = [
+        {"text": f"{chance.random()} " + "word " * chance.randrange(200)} for _ in range(40_000)
+    ]
+    rows[777] = rows[30_000] = {"text": "1234567 " * 40_000}
+    write_files(tmp_path, {"a.parquet": parquet_bytes(rows, row_group_size=10_000)})
+    monkeypatch.setattr(drawing, "SAMPLE_BYTES", 1_000_000)
+    whole, report = vo.scan(tmp_path, MODEL), vo.scan(tmp_path, MODEL, sample=True)
+    assert report.sample.low <= whole.total.cost <= report.sample.high
+    assert (report.sample.share < 0.2, report.vectors) == (True, pytest.approx(whole.vectors, 0.05))
 
 
 def test_a_sample_is_marked_and_held_to_a_budget_at_its_upper_end(vo, dataset):

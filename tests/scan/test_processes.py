@@ -51,7 +51,7 @@ def test_no_process_outlives_the_command(drive, tmp_path, name, workers):
     options = {"env": environment(), "stderr": subprocess.PIPE, "preexec_fn": with_default_signals}
     with subprocess.Popen(command, **options) as process:
         family = []
-        while not any("isolation" in " ".join(each.cmdline()) for each in family if is_alive(each)):
+        while not any("child.py" in " ".join(each.cmdline()) for each in family if is_alive(each)):
             assert process.poll() is None
             time.sleep(0.1)
             family = psutil.Process(process.pid).children(recursive=True)
@@ -63,6 +63,42 @@ def test_no_process_outlives_the_command(drive, tmp_path, name, workers):
     assert not any(map(is_alive, family))
     if name != "SIGKILL":
         assert (complaints, process.returncode, os.listdir(tmp_path)) == (b"", 128 + number, [])
+        return
+    assert os.listdir(tmp_path)[0].startswith(".partial-")
+    assert cli("batch", "--out", tmp_path, stdin="a").returncode == 0
+    assert sorted(os.listdir(tmp_path)) == ["batch-0001.jsonl", "manifest", "map.json"]
+
+
+def test_the_partial_files_of_a_live_run_are_left_alone(vo, tmp_path):
+    folder = write_files(tmp_path / "in", {"a.md": "a"})
+    first = vo.chunks(folder, "voyage-4", save=tmp_path / "first")
+    next(first)
+    vo.scan(folder, "voyage-4", save=tmp_path / "second")
+    assert (list(first), sorted(os.listdir(tmp_path))) == ([], ["first", "in", "second"])
+
+
+IN_A_HARD_PLACE = """
+import _multiprocessing, errno, multiprocessing, sys, voyage_tok
+from voyage_tok.scan import parts, workers
+workers._needs_processes, parts.PART_BYTES = lambda *_: True, 1
+
+class NoSemaphores(_multiprocessing.SemLock):
+    def __new__(*_, **__):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+def scan():
+    _multiprocessing.SemLock = NoSemaphores
+    print(voyage_tok.Client().scan(sys.argv[1], "voyage-4").accounting(), flush=True)
+
+daemon = multiprocessing.get_context("fork").Process(target=scan, daemon=True)
+daemon.start()
+daemon.join()"""
+
+
+def test_workers_start_in_a_daemonic_process_with_no_semaphores(tmp_path):
+    """As in a Celery worker, and on AWS Lambda."""
+    write_files(tmp_path, {"a.md": "a", "b.pdf": pdf_bytes("b")})
+    assert python(IN_A_HARD_PLACE, tmp_path) == "2 files counted, 0 skipped, 0 failed\n"
 
 
 def test_a_quota_limits_the_workers():

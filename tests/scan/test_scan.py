@@ -2,6 +2,7 @@ import json
 import multiprocessing
 import os
 import signal
+import time
 import zipfile
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import voyage_tok
-from voyage_tok.error import InvalidRequestError, TokenizerError
+from voyage_tok.error import InvalidRequestError, TokenizerError, VoyageError
 from voyage_tok.scan import workers
 
 from ..extract.test_readers import parquet_bytes
@@ -62,7 +63,7 @@ def test_the_total_is_that_of_the_same_inputs_in_memory(vo, dataset, executor, m
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_on_a_dask_cluster_that_loses_a_worker(vo, dataset):
+def test_on_a_dask_cluster_that_loses_its_workers(vo, dataset, monkeypatch):
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
@@ -85,6 +86,15 @@ def test_on_a_dask_cluster_that_loses_a_worker(vo, dataset):
             )
             assert not victims
 
+            monkeypatch.setattr(workers, "_CLUSTER_PATIENCE_SECONDS", 1)
+            chunks = vo.chunks(dataset[0], MODEL, executor=client.get_executor())
+            next(chunks)
+            cluster.scale(0)
+            while client.nthreads():
+                time.sleep(0.05)
+            with pytest.raises(VoyageError, match="lost its last worker"):
+                list(chunks)
+
 
 def test_a_file_that_fails_in_a_late_part_leaves_no_trace(vo, dataset, tmp_path):
     broken = (dataset[0] / "rows.jsonl").read_bytes() + b"\n\xff"
@@ -105,6 +115,7 @@ def test_own_chunking_is_that_of_split(vo, tmp_path_factory, texts, size, overla
     folder = write_files(tmp_path_factory.mktemp("own"), files)
     report = vo.scan(folder, MODEL, chunk_tokens=size, overlap=overlap, input_type=input_type)
     chunks = [piece for text in texts for piece in vo.split(text, MODEL, size, overlap)]
+    chunks = [piece for piece in chunks if piece.strip()]
     assert report.total == vo.estimate(chunks, MODEL, input_type=input_type)
 
 
@@ -218,6 +229,8 @@ def test_without_a_tokenizer(tmp_path):
         ({"chunk_size": 5}, "no option 'chunk_size'.*chunk_tokens"),
         ({"overlap": 32_000}, "no room"),
         ({"chunk_tokens": 5, "truncate": True}, "truncate"),
+        ({"chunk_tokens": 5, "splitter": str.split}, "splitter makes all the cuts"),
+        ({"splitter": "words"}, "must be a function"),
         ({"encoding": "rot13"}, "encoding 'rot13'"),
         ({"format": "prose"}, "format is 'prose'"),
         ({"field": 3}, "field"),

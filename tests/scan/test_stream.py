@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from voyage_tok.batch import batchfiles
+from voyage_tok.batch import jobs
 from voyage_tok.error import BudgetExceededError, InvalidRequestError
 from voyage_tok.scan import parts, plan, workers
 
@@ -199,7 +199,7 @@ def crash(file):
 def test_a_file_that_kills_its_worker_fails_alone(vo, tmp_path, monkeypatch):
     write_files(tmp_path, {"a.txt": "a", "b.crash": "b", "c.txt": "c", "d.txt": "d"})
     monkeypatch.setattr(parts, "PART_BYTES", 40_000)
-    monkeypatch.setattr(workers, "_pool", lambda reader, *_: workers._Processes(reader.plan))
+    monkeypatch.setattr(workers, "_runner", lambda reader, *_: workers._InProcesses(reader.plan))
     report = vo.scan(tmp_path, MODEL, extract={".crash": crash})
     assert report.total == vo.estimate(["a", "c", "d"], MODEL)
     assert "its worker failed" in report.failed[f"{tmp_path}/b.crash"]
@@ -258,7 +258,7 @@ def test_over_its_budget_batch_writes_nothing(vo, tmp_path):
 
 
 def test_batch_says_when_the_jobs_cant_all_be_in_flight(vo, tmp_path, monkeypatch):
-    monkeypatch.setattr(batchfiles, "MAX_TOKENS_IN_FLIGHT", 2_500)
+    monkeypatch.setattr(jobs, "MAX_TOKENS_IN_FLIGHT", 2_500)
     write_files(tmp_path, {"a.jsonl": lines(*[{"text": "a b"}] * 2_000)})
     report = vo.write_batch(tmp_path / "a.jsonl", MODEL, tmp_path / "out")
     assert "These 2 files hold 4,000 tokens" in report.notices[0]

@@ -1,47 +1,30 @@
-"""Write input files for Voyage's Batch API, and a map from each request back to its sources."""
+"""Write a folder of input files for Voyage's Batch API, whole or not at all."""
 
 import dataclasses
-import json
+import filecmp
 import os
-import re
-import shutil
-import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
-from .. import jsontext
-from ..billing.bill import Tally
 from ..billing.endpoints import Endpoints
-from ..billing.estimate import Prices
-from ..billing.packing import Packer
-from ..billing.rules import Rules
 from ..budget import parse_budget
 from ..display import dollars
 from ..error import BudgetExceededError, InvalidRequestError
 from ..find import File
 from ..scan import manifest
-from ..scan.chunks import Chunk, inputs_of
+from ..scan.drafts import draft_folder
 from ..scan.options import ChunkOptions, FilePath, Paths
+from ..scan.priced import PricedInputs
 from ..scan.report import Report
-from ..scan.run import Run
 from ..scan.scan import Scan
 from ..scan.stream import whole_files
-
-MAX_JOB_INPUTS = 100_000
-MAX_JOB_BYTES = 1_000_000_000
-MAX_TOKENS_IN_FLIGHT = 1_000_000_000
-MAX_JOBS_IN_FLIGHT = 100
-MAP_NAME = "map.json"
-REMOVED_NAME = "removed-ids.txt"
-_OUR_NAMES = re.compile(
-    rf"{MAP_NAME}|{REMOVED_NAME}|{manifest.NAME}|(batch-[0-9]{{4,}}|retry-[0-9]{{4,}}(-[0-9]+)?)\.jsonl"
-)
+from .folder import REMOVED_NAME, our_files
+from .jobs import JobWriter
 
 
 class BatchOverBudgetError(BudgetExceededError):
-    """Nothing was written. `report` says what would have been."""
+    """The batch would cost more than its budget. `report` says what would have been written."""
 
     report: Report
 
@@ -55,31 +38,27 @@ def write_batch(
     budget: object,
     options: ChunkOptions,
 ) -> Report:
-    """Files are made aside, and move into the folder only once all are complete."""
-    out, save = Path(folder), options.get("save")
+    """Write the files aside, and move them into the folder only once all are complete."""
+    out, since, save = Path(folder), options.get("since"), options.get("save")
     most = None if budget is None else parse_budget(budget)
-    _earlier_files(out, force)
-    for path in filter(None, (save, out / manifest.NAME)):
-        manifest.check_saving(Path(path))
+    _check_not_since(out, since)
+    _replaceable_files(out, force)
+    manifest.check_saving(out / manifest.NAME)
+    if save:
+        manifest.check_saving(Path(save))
     with ExitStack() as stack:
         if not out.exists():
-            out.mkdir(parents=True)
             stack.callback(_remove_if_empty, out)
-        aside = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".partial-", dir=out)))
+        with _writing(out):
+            aside = stack.enter_context(draft_folder(out))
         # An approximate count could make a request that the API refuses.
         options |= {"batch_api": True, "allow_approximate": False, "save": aside / manifest.NAME}
-        scan = Scan(
-            endpoints, paths, [model], options, True, {str(out): "is where the batch files go."}
-        )
-        stack.callback(scan.close)
-        _earlier_files(out, force, scan.files)
-        try:
-            report = _write(scan, aside)
-        except OSError as error:
-            raise OSError(
-                f"{out} can't be written ({error.strerror or error.__cause__}). "
-                "It is left as it was."
-            ) from error
+        avoid = {str(out): "is where the batch files go."}
+        scan = Scan(endpoints, paths, [model], options, "batch", avoid=avoid)
+        with closing(scan):
+            _check_not_inputs(_replaceable_files(out, force), scan.files)
+            with _writing(out):
+                report = _write(scan, aside)
         if most is not None and report.total.cost > most:
             over = BatchOverBudgetError(
                 f"{report.model.name} would cost {dollars(report.total.cost)}, over the budget of "
@@ -87,133 +66,84 @@ def write_batch(
             )
             over.report = report
             raise over
-        if report.is_empty and not (report.changes and report.changes.removed):
+        has_removals = report.changes and (report.changes.removed or report.changes.removed_paths)
+        if report.is_empty and not has_removals:
             return report
+        # Asked again, since another run may have finished meanwhile.
+        written = _move_in(aside, out, _replaceable_files(out, force))
         if save:
-            manifest.copy(aside / manifest.NAME, Path(save))
-        # Again, since another run may have finished meanwhile.
-        stale = _earlier_files(out, force)
-        written = tuple(path.replace(out / path.name) for path in sorted(aside.iterdir()))
-        for path in set(stale) - set(written):
-            path.unlink()
+            manifest.copy(out / manifest.NAME, Path(save))
         return dataclasses.replace(report, written=written)
 
 
-def _earlier_files(out: Path, force: bool, inputs: Iterable[File] = ()) -> list[Path]:
-    """The files of an earlier run, if they may be replaced."""
-    if out.exists() and not out.is_dir():
-        raise InvalidRequestError(f"{out} is a file. Pass a folder as --out.")
-    earlier = sorted(path for path in out.glob("*") if _OUR_NAMES.fullmatch(path.name))
-    if earlier and not force:
-        raise InvalidRequestError(
-            f"{earlier[0]} exists already. Choose another --out, or pass --force to replace it."
-        )
-    replaced = set(map(os.path.realpath, earlier))
-    for file in inputs if replaced else ():
-        if file.named and not file.omission and os.path.realpath(file.path) in replaced:
-            raise InvalidRequestError(
-                f"{file.path} is an input, and would be replaced. Choose another --out."
-            )
-    return earlier
-
-
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
-
-
 def _write(scan: Scan, folder: Path) -> Report:
-    with ExitStack() as files:
-        writer = _Writer(folder, files, scan.reader.pricers[0].rules)
-        for part, _, run in whole_files(files.enter_context(closing(scan.events())), str(folder)):
-            if isinstance(run, Run):
-                writer.add(part.file.path, run)
+    """Write the jobs, the map, the manifest and the ids to delete."""
+    with (
+        closing(JobWriter(folder, scan.reader.pricers[0].rules)) as writer,
+        closing(scan.events()) as events,
+    ):
+        for part, _, item in whole_files(events, str(folder)):
+            if isinstance(item, PricedInputs):
+                writer.add(part.file.path, item)
         writer.finish()
     (report,) = scan.finish()
     if report.changes:
         with (folder / REMOVED_NAME).open("w", encoding="ascii") as removed:
             removed.writelines(f"{each}\n" for each in report.changes.removed_ids())
-    tokens = report.total.usage["total_tokens"]
-    if tokens <= MAX_TOKENS_IN_FLIGHT and writer.jobs <= MAX_JOBS_IN_FLIGHT:
-        return report
-    notice = (
-        f"These {writer.jobs:,} files hold {tokens:,} tokens, and an organization may have "
-        f"{MAX_TOKENS_IN_FLIGHT:,} tokens and {MAX_JOBS_IN_FLIGHT} jobs in flight. Create some "
-        "of the jobs only when others have ended."
-    )
-    return dataclasses.replace(report, notices=(*report.notices, notice))
+    notices = writer.notices(report.total.usage["total_tokens"])
+    return dataclasses.replace(report, notices=(*report.notices, *notices))
 
 
-class _Writer:
-    def __init__(self, folder: Path, files: ExitStack, rules: Rules) -> None:
-        self._folder, self._files, self._rules = folder, files, rules
-        self._packer, self._prices = Packer(rules.model), Prices(rules.model, batch_api=True)
-        self._inputs: list[list[Chunk]] = []
-        self._tally = Tally()
-        self._grouped = False
-        self._requests = self.jobs = self._job_inputs = self._job_tokens = 0
-        self._job: IO[bytes] | None = None
-        self._map = files.enter_context((folder / MAP_NAME).open("w", encoding="ascii"))
-        self._estimates = files.enter_context(tempfile.TemporaryFile("w+", dir=folder))  # noqa: SIM115
-        job = {"format": 1, "model": rules.model.name, "input_type": rules.options.input_type}
-        self._map.write(json.dumps(job)[:-1] + ', "requests": {')
+def _move_in(aside: Path, out: Path, earlier: list[Path]) -> tuple[Path, ...]:
+    """Replace the earlier files. A folder that a kill leaves half done has no manifest."""
+    for path in sorted(earlier, key=lambda path: path.name != manifest.NAME):
+        path.unlink()
+    drafts = sorted(our_files(aside), key=lambda path: path.name == manifest.NAME)
+    return tuple(sorted(path.replace(out / path.name) for path in drafts))
 
-    def add(self, path: str, run: Run) -> None:
-        inputs = list(inputs_of(run, path))
-        self._grouped |= bool(run.bill.demand.chunks)
-        start = 0
-        for end in [*self._packer.add(run.bill.demand), None]:
-            self._inputs += inputs[start:end]
-            self._tally = self._tally.plus(run.bill.tally(start, end))
-            if end is not None:
-                self._write_request()
-                start = end
 
-    def finish(self) -> None:
-        if self._inputs:
-            self._write_request()
-        self._map.write('\n}, "estimates": {')
-        self._estimates.seek(0)
-        shutil.copyfileobj(self._estimates, self._map)
-        self._map.write("\n}}\n")
+def _replaceable_files(out: Path, force: bool) -> list[Path]:
+    """List the files of an earlier run, or raise if they may not be replaced."""
+    if out.exists() and not out.is_dir():
+        raise InvalidRequestError(f"{out} is a file. Pass a folder as --out.")
+    earlier = our_files(out)
+    if earlier and not force:
+        raise InvalidRequestError(
+            f"{earlier[0]} exists already. Choose another --out, or pass --force to replace it."
+        )
+    return earlier
 
-    def _write_request(self) -> None:
-        self._requests += 1
-        custom_id = f"request-{self._requests:07}"
-        body, texts = self._rules.body([[chunk.text for chunk in each] for each in self._inputs])
-        self._write_line(jsontext.dumps({"custom_id": custom_id, "body": body}) + b"\n", texts)
-        key = f'{"," * (self._requests > 1)}\n"{custom_id}": '
-        self._map.write(key + json.dumps(list(map(self._source, self._inputs))))
-        self._estimates.write(key + json.dumps(self._prices.estimate(self._tally, 1).totals()))
-        self._inputs, self._tally = [], Tally()
 
-    def _write_line(self, line: bytes, texts: int) -> None:
-        tokens = self._tally.text_tokens
-        if (
-            self._job is None
-            or self._job_inputs + texts > MAX_JOB_INPUTS
-            or self._job_tokens + tokens > MAX_TOKENS_IN_FLIGHT
-            or self._job.tell() + len(line) > MAX_JOB_BYTES
-        ):
-            if self._job:
-                self._job.close()
-            self.jobs, self._job_inputs, self._job_tokens = self.jobs + 1, 0, 0
-            path = self._folder / f"batch-{self.jobs:04}.jsonl"
-            self._job = self._files.enter_context(path.open("wb"))
-        self._job.write(line)
-        self._job_inputs += texts
-        self._job_tokens += tokens
+def _check_not_since(out: Path, since: object) -> None:
+    """Refuse to replace the very batch files that `since` takes as sent."""
+    if not isinstance(since, str | os.PathLike):
+        return
+    ours, theirs = out / manifest.NAME, manifest.locate(Path(since))
+    if ours.is_file() and theirs.is_file() and filecmp.cmp(ours, theirs, shallow=False):
+        raise InvalidRequestError(
+            f"--since (since=) takes the batch files in {out} as sent, and this run would replace "
+            "them: any that were not sent would never be. Choose another --out for each run."
+        )
 
-    def _source(self, chunks: list[Chunk]) -> dict[str, object]:
-        first = chunks[0]
-        source: dict[str, object] = {
-            "path": first.path,
-            "row": first.row,
-            "field": first.field,
-            "piece": first.piece,
-            "id": first.id,
-            "record_id": first.record_id,
-        }
-        if self._grouped:
-            source["ids"] = [chunk.id for chunk in chunks]
-        return source
+
+def _check_not_inputs(earlier: list[Path], inputs: Iterable[File]) -> None:
+    replaced = set(map(os.path.realpath, earlier))
+    for file in inputs:
+        if file.named and not file.omission and os.path.realpath(file.path) in replaced:
+            raise InvalidRequestError(
+                f"{file.path} is an input, and would be replaced. Choose another --out."
+            )
+
+
+@contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error.__cause__
+        raise OSError(f"{out} can't be written ({cause}). It is left as it was.") from error
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -23,7 +23,7 @@ _USUAL_TOP = 50
 
 @dataclass(frozen=True)
 class Searches:
-    """`count` searches like `query`. In each, `reranker` reads `top` chunks of the mean length."""
+    """The cost of `count` searches like `query`, in each of which `reranker` reads `top` chunks."""
 
     count: int
     query: str
@@ -38,6 +38,7 @@ class Searches:
         return (self.queries + self.reranking).cost
 
     def assumptions(self) -> str:
+        """Say what the price rests on, as a clause."""
         tokens = plural(self.queries.usage["total_tokens"] // self.count, "token")
         each = f"each query is like {self.query!r} ({tokens} billed)"
         if not self.reranker:
@@ -81,8 +82,8 @@ class Searcher:
         rules = endpoints.rules(model, Options(input_type="query"), allow_approximate)
         inputs = [[self._query]] if model.kind == "multimodal" else [self._query]
         self._one_query = batching.estimate(rules, inputs)
-        for problem in self._one_query.problems:
-            raise InvalidRequestError(f"The query can't be sent. {problem.message}")
+        if problems := self._one_query.problems:
+            raise InvalidRequestError(f"The query can't be sent. {problems[0].message}")
         self._top = 0
         self._reranker: Rules | None = None
         if rerank is not None:
@@ -97,7 +98,7 @@ class Searcher:
             )
 
     def price(self, chunks: Mapping[int, int], counted_by: Rules) -> Searches:
-        """`chunks` has how many chunks there are of each number of tokens."""
+        """Price the searches, from how many chunks there are of each number of tokens."""
         rules, number = self._reranker, sum(chunks.values())
         if rules and not number:
             raise InvalidRequestError(

@@ -1,4 +1,4 @@
-"""voyage-tok batch"""
+"""The command `voyage-tok batch`."""
 
 import json
 from argparse import Namespace
@@ -33,7 +33,7 @@ def _print(report: Report, args: Namespace) -> None:
     if args.json:
         print(json.dumps({**report.to_dict(), "written": list(map(str, report.written))}))
         return
-    print_reports([report], tier=None)
+    print_reports(args.command, [report], tier=None)
     if report.written:
         print("\n" + paint("Wrote", BOLD))
         for path in report.written:

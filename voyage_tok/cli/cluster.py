@@ -9,6 +9,7 @@ from ..error import InvalidRequestError, VoyageError
 
 @contextmanager
 def dask_executor(address: str, timeout: float = 10) -> Iterator[Executor]:
+    """Connect to the scheduler, and wait for its first worker."""
     try:
         from distributed import Client
     except ImportError:

@@ -42,14 +42,17 @@ i { display: inline-block; height: .8rem; min-width: 2px; }
 .key i { width: .8rem; }
 .index { background: var(--bar); }
 .search { background: #e0a030; }
-.warning { border-left: 4px solid #e0a030; padding-left: .8rem; }
+.failure, .warning { border-left: 4px solid #e0a030; padding-left: 1.8rem; }
+.failure { border-color: var(--over); }
+.figures th { white-space: nowrap; vertical-align: top; }
+.figures tr:first-child td { font-weight: bold; }
 </style></head><body><h1>Voyage AI estimate</h1>
 """
 
 
 def report_page(reports: list[Report], tier: int) -> str:
-    parts = [_START, _HEAD]
-    parts.append(_running_bills(reports))
+    """Make the page: the comparison of the models, if there are several, and then each one."""
+    parts = [_START, _HEAD, _running_bills(reports)]
     if len(reports) > 1:
         rows = html_rows(views.comparison(reports, tier))
         parts.append(f'<h2>Indexing</h2><table class="compare">{rows}</table>')
@@ -57,29 +60,18 @@ def report_page(reports: list[Report], tier: int) -> str:
         parts += [
             f"<h2>{escape_html(views.heading(report))}</h2>",
             f'<table class="figures">{html_rows(views.figures(report, tier))}</table>',
-        ]
-        why = (
-            report.approximation and f"Text is approximate: UTF-8 bytes / 4. {report.approximation}"
-        )
-        parts += [
-            f'<p class="warning">{escape_html(each)}</p>' for each in (why, *report.notices) if each
-        ]
-        problems = [problem.message for problem in report.problems]
-        parts += [
+            *map(_listing, views.troubles(report, _MOST_LINES)),
             _bars("Cost by format", views.costliest_formats(report, _MOST_BARS)),
             _bars("Cost by folder", views.costliest_folders(report, _MOST_BARS)),
             _histogram(report),
             _bars("Costliest files", views.costliest_files(report, _MOST_BARS)),
-            _list("Failed", views.omitted(report.failed, _MOST_LINES)),
-            _list("Problems", views.shortened(problems, _MOST_LINES)),
-            _list("Skipped", views.omitted(report.skipped, _MOST_LINES)),
-            _list("How files were read", views.noted(report, _MOST_LINES)),
+            *map(_listing, views.details(report, _MOST_LINES)),
         ]
     return "\n".join([*filter(None, parts), "</body></html>\n"])
 
 
 def _running_bills(reports: list[Report]) -> str:
-    """Indexing and searching side by side, for whoever approves the budget."""
+    """Show indexing and searching side by side, for whoever approves the budget."""
     searched = [(report, report.searches) for report in reports if report.searches]
     if not searched:
         return ""
@@ -96,10 +88,6 @@ def _running_bills(reports: list[Report]) -> str:
         name = escape_html(report.model.name)
         rows.append(f'<tr><th>{name}</th>{cells}<td class="split">{bars}</td></tr>')
         notes.append(f"For {name}, {escape_html(searches.assumptions())}.")
-        if not report.complete:
-            notes.append(
-                f"<b>Indexing is incomplete for {name}: some content could not be read.</b>"
-            )
     key = '<i class="index"></i> indexing <i class="search"></i> searching'
     return (
         f"<h2>{views.searches_title(searched[0][1])}</h2>"
@@ -109,15 +97,18 @@ def _running_bills(reports: list[Report]) -> str:
 
 
 def _bars(title: str, shares: list[views.Share]) -> str:
+    if not shares:
+        return ""
     rows = "".join(
         f"<tr><th>{escape_html(name)}</th><td>{cost}</td><td>{tokens}</td>"
         f'<td><div style="width:{share:.1%}"></div></td></tr>'
         for name, cost, tokens, share in shares
     )
-    return rows and f'<h3>{title}</h3><table class="bars">{rows}</table>'
+    return f'<h3>{title}</h3><table class="bars">{rows}</table>'
 
 
 def _histogram(report: Report) -> str:
+    """Draw the lengths of the inputs, with a line at the model's context."""
     tallest = max(report.lengths.values())
     if not tallest:
         return ""
@@ -127,8 +118,9 @@ def _histogram(report: Report) -> str:
         over = edge is None or edge > limit
         label = "more" if edge is None else f"≤{edge:,}"
         height = max(9 * count / tallest, 0.1) if count else 0
+        figure = f"{count:,}" if count else ""
         columns.append(
-            f'<div class="{"over" if over else "fits"}">{f"{count:,}" if count else ""}'
+            f'<div class="{"over" if over else "fits"}">{figure}'
             f'<b style="height:{height:.2f}rem"></b><small>{label}</small></div>'
         )
         if edge == limit:
@@ -137,6 +129,8 @@ def _histogram(report: Report) -> str:
     return f'<h3>Lengths of {inputs}, in tokens</h3><div class="histogram">{"".join(columns)}</div>'
 
 
-def _list(title: str, lines: list[str]) -> str:
-    items = "".join(f"<li>{escape_html(line)}</li>" for line in lines)
-    return items and f"<h3>{title}</h3><ul>{items}</ul>"
+def _listing(listing: views.Listing) -> str:
+    if not listing.lines:
+        return ""
+    items = "".join(f"<li>{escape_html(line)}</li>" for line in listing.lines)
+    return f'<h3>{listing.title}</h3><ul class="{listing.tone}">{items}</ul>'

@@ -1,4 +1,4 @@
-"""voyage-tok reconcile"""
+"""The command `voyage-tok reconcile`."""
 
 import json
 from argparse import Namespace
@@ -30,19 +30,13 @@ def run(args: Namespace, client: Client) -> int:
 
 def _print(result: Reconciliation, has_ledger: bool) -> None:
     billed = result.billed
-    predicted = f"{dollars(result.predicted_cost)} for {plural(billed.predicted_tokens, 'token')}"
-    if billed.predicted_requests < billed.requests:
-        share = f", in {billed.predicted_requests:,} of the {billed.requests:,} replies"
-        predicted = predicted + share if billed.predicted_requests else "unknown"
-    if billed.mispredicted_requests:
-        predicted += f" ({plural(billed.mispredicted_requests, 'request')} billed otherwise)"
     known = billed.requests - result.recorded
     recorded = f"{result.recorded:,} new" + (f", {known:,} there already" if known else "")
     rows = [
         ("Model", result.model),
         ("Completed", f"{result.completed:,} of {plural(result.requests, 'request')}"),
         ("Billed", f"{usage_views.cost(billed)} for {plural(billed.total_tokens, 'token')}"),
-        ("Predicted", predicted),
+        ("Predicted", _predicted(result)),
         ("Ledger", recorded if has_ledger else "none: pass --ledger to record this"),
     ]
     print_table(rows, "<<", styles=[DIM])
@@ -65,6 +59,19 @@ def _print(result: Reconciliation, has_ledger: bool) -> None:
         input_type = f" and input_type {result.input_type}" if result.input_type else ""
         title = f"To retry, create a job with model {result.model}{input_type} for each of"
         _list(title, list(map(str, result.retry_files)))
+
+
+def _predicted(result: Reconciliation) -> str:
+    """Say what was predicted for the paid replies, and for how many of them."""
+    billed = result.billed
+    if billed.requests and not billed.predicted_requests:
+        return "unknown"
+    predicted = f"{dollars(result.predicted_cost)} for {plural(billed.predicted_tokens, 'token')}"
+    if billed.predicted_requests < billed.requests:
+        predicted += f", in {billed.predicted_requests:,} of the {billed.requests:,} replies"
+    if billed.mispredicted_requests:
+        predicted += f" ({plural(billed.mispredicted_requests, 'request')} billed otherwise)"
+    return predicted
 
 
 def _list(title: str, lines: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 
 def size_of(paths: list[str]) -> float:
-    """The bytes in these files, or math.inf if one is a pipe or is remote."""
+    """Give the bytes in these files, or math.inf if one is a pipe or is remote."""
     return sum(map(_size, paths))
 
 

@@ -4,6 +4,6 @@ from ..display import printable
 
 
 def cell(text: str) -> str:
-    """A leading quote keeps a spreadsheet from running the text as a formula."""
+    """Make text safe for a cell. A leading quote keeps a spreadsheet from running it."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -8,47 +8,54 @@ _MOST_BARS = 5
 _MOST_FORMATS = 20
 _MOST_LINES = 10
 _LONGEST_NAME = 48
+_STYLES = {"failure": RED, "warning": YELLOW, "aside": DIM}
 
 
-def print_reports(reports: list[Report], tier: int | None) -> None:
-    for number, report in enumerate(reports):
-        print("\n" * bool(number) + paint(views.heading(report), BOLD))
-        rows = [(f"  {label}", text) for label, text in views.figures(report, tier)]
-        print_table(rows, "<<", styles=[DIM])
-        if report.searches:
-            print("\n" + paint(views.searches_title(report.searches), BOLD))
-            print_table([(f"  {a}", b) for a, b in views.running_bill(report)], "<>", styles=[DIM])
-            _print_lines([f"Assuming that {report.searches.assumptions()}."], DIM)
-        if report.approximation:
-            _print_list("Text is approximate: UTF-8 bytes / 4", [report.approximation], YELLOW)
-        _print_list("Note", list(report.notices), YELLOW)
-        # Models mostly rank files alike, so one set of bars is enough.
-        if not number:
-            _print_bars("Cost by format", views.costliest_formats(report, _MOST_FORMATS), least=1)
-            _print_bars("Costliest folders", views.costliest_folders(report, _MOST_BARS))
-            _print_bars("Costliest files", views.costliest_files(report, _MOST_BARS))
-        _print_list("How files were read", views.noted(report, _MOST_LINES), DIM)
-        _print_list("Skipped", views.omitted(report.skipped, _MOST_LINES), DIM)
-        messages = [problem.message for problem in report.problems]
-        _print_list("Problems", views.shortened(messages, _MOST_LINES), YELLOW)
-        _print_list("Failed", views.omitted(report.failed, _MOST_LINES), RED)
+def print_reports(command: str, reports: list[Report], tier: int | None) -> None:
+    """Print the comparison of the models, if there are several, and then each one's report."""
+    # A later scan knows a saved report by this line, and doesn't count it.
+    print(paint(f"voyage-tok {command}", DIM))
     if len(reports) > 1:
         print()
         table = views.comparison(reports, tier)
         print_table(table, "<" + ">" * (len(table[0]) - 1), header=True)
+    printed: list[views.Listing] = []
+    for report in reports:
+        _print_title(views.heading(report))
+        rows = [(f"  {label}", text) for label, text in views.figures(report, tier)]
+        print_table(rows, "<<", styles=[DIM])
+        _print_listings(views.troubles(report, _MOST_LINES), printed)
+        if report.searches:
+            _print_title(views.searches_title(report.searches))
+            rows = [(f"  {label}", cost) for label, cost in views.running_bill(report)]
+            print_table(rows, "<>", styles=[DIM])
+            _print_lines([f"Assuming that {report.searches.assumptions()}."], DIM)
+        # Models mostly rank files alike, so one set of bars is enough.
+        if report is reports[0]:
+            _print_bars("Cost by format", views.costliest_formats(report, _MOST_FORMATS), least=1)
+            _print_bars("Costliest folders", views.costliest_folders(report, _MOST_BARS))
+            _print_bars("Costliest files", views.costliest_files(report, _MOST_BARS))
+        _print_listings(views.details(report, _MOST_LINES), printed)
+
+
+def _print_title(title: str) -> None:
+    print("\n" + paint(title, BOLD))
 
 
 def _print_bars(title: str, shares: list[views.Share], least: int = 2) -> None:
     if len(shares) >= least:
-        print("\n" + paint(title, BOLD))
+        _print_title(title)
         rows = [(f"  {_tail(row.name)}", row.cost, row.tokens, bar(row.share)) for row in shares]
         print_table(rows, "<<><", styles=["", "", DIM, CYAN])
 
 
-def _print_list(title: str, lines: list[str], style: str) -> None:
-    if lines:
-        print("\n" + paint(title, BOLD))
-        _print_lines(lines, style)
+def _print_listings(listings: list[views.Listing], printed: list[views.Listing]) -> None:
+    """Print those that have lines, unless an earlier model's report has the very same."""
+    for listing in listings:
+        if listing.lines and listing not in printed:
+            _print_title(listing.title)
+            _print_lines(listing.lines, _STYLES[listing.tone])
+            printed.append(listing)
 
 
 def _print_lines(lines: list[str], style: str) -> None:
@@ -58,4 +65,5 @@ def _print_lines(lines: list[str], style: str) -> None:
 
 
 def _tail(name: str) -> str:
+    """Shorten a path from its start, since its end says more."""
     return name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}"

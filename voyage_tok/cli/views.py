@@ -1,15 +1,30 @@
 """What the terminal report and the page both show."""
 
 import heapq
-from collections.abc import Iterable
-from typing import NamedTuple
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from typing import Literal, NamedTuple
 
 from .. import Report, Searches
 from ..display import dollars, plural
 
+# The other formats' own names say what they are.
+_FORMAT_LABELS = {"text": "Markdown and plain text", "other text": "source code and the like"}
+_TABLE_RULES = {
+    "only_column": "the only column",
+    "named_column": "the column named text, content, body or page_content",
+    "main_column": "the column with 80% of the characters",
+    "whole_row": "each row whole, as lines of name: value",
+}
+_MOST_NAMES = 10
+# What differs between reasons that are otherwise the same: numbers, names and asides.
+_PARTICULARS = re.compile(r"\([^()]*\)|(?<!\w)'[^']*'|\b0x\w+|\d[\d,.]*")
+
 
 class Share(NamedTuple):
-    """`share` is of the costliest row's cost."""
+    """One bar of a chart of costs. `share` is of the costliest bar's cost."""
 
     name: str
     cost: str
@@ -17,25 +32,35 @@ class Share(NamedTuple):
     share: float
 
 
+class Listing(NamedTuple):
+    """A titled list of sentences. `tone` says how much they matter."""
+
+    title: str
+    lines: list[str]
+    tone: Literal["failure", "warning", "aside"]
+
+
 def heading(report: Report) -> str:
     return report.model.name + (" on the Batch API" if report.batch_api else "")
 
 
 def figures(report: Report, tier: int | None) -> list[tuple[str, str]]:
+    """Give the labelled figures at the top of a model's report."""
     # The Batch API has a 12-hour window instead of rate limits.
-    rows = report.total.summary(None if report.batch_api else tier)
+    rows = report.summary(None if report.batch_api else tier)
     if sample := report.sample:
         interval = f"{dollars(sample.low)} to {dollars(sample.high)} (95% interval)"
         rows.insert(1, ("Sample", f"{interval}, from {sample.share:.2%} of the bytes"))
     if changes := report.changes:
         counts = f"{changes.new:,} new, {changes.kept:,} kept, {changes.removed:,} removed"
         rows.append(("Chunks", f"{counts}; only the new are priced"))
+        if changes.removed_paths:
+            rows.append(("Files gone", _some_of(changes.removed_paths)))
     rows.append(("Free allowance", _allowance(report)))
     if names := sorted({name for each in report.fields.values() for name in each if name}):
-        rows.append(("Fields counted", ", ".join(names[:10]) + ", ..." * (len(names) > 10)))
+        rows.append(("Fields counted", _some_of(names)))
     return [
         *rows,
-        ("Files", report.accounting()),
         ("Chunk size", str(report.assumptions)),
         ("Input type", report.assumptions.input_type or "none"),
         ("Prices", f"list prices as of {report.model.checked}"),
@@ -43,30 +68,72 @@ def figures(report: Report, tier: int | None) -> list[tuple[str, str]]:
 
 
 def running_bill(report: Report) -> list[tuple[str, str]]:
-    """Indexing beside searching, if there are searches."""
+    """Give the cost of indexing beside that of searching, if there are searches."""
     if not (searches := report.searches):
         return []
-    rows = [("Indexing", report.total.cost), ("Queries", searches.queries.cost)]
+    at_least = "" if report.complete else "at least "
+    rows = [
+        ("Indexing", at_least + dollars(report.total.cost)),
+        ("Queries", dollars(searches.queries.cost)),
+    ]
     if searches.reranker:
-        rows.append((f"Reranking with {searches.reranker}", searches.reranking.cost))
-    rows.append(("In all", report.total.cost + searches.cost))
-    return [(label, dollars(cost)) for label, cost in rows]
+        rows.append((f"Reranking with {searches.reranker}", dollars(searches.reranking.cost)))
+    return [*rows, ("In all", at_least + dollars(report.total.cost + searches.cost))]
 
 
 def searches_title(searches: Searches) -> str:
-    return f"Indexing once, and {searches.count:,} search{'es' * (searches.count != 1)}"
+    return (
+        f"Indexing once, and {searches.count:,} {'search' if searches.count == 1 else 'searches'}"
+    )
 
 
 def comparison(reports: list[Report], tier: int | None) -> list[list[str]]:
-    """A header, then a row for each model."""
-    labels = ["Cost", "Text tokens", "Image pixels", "Video pixels", "Requests", "Least time"]
+    """Give a table of the models' main figures: a header, then a row for each model."""
+    labels = ["Cost", "Text tokens", "Image pixels", "Video pixels", "Vectors", "Least time"]
     known = [dict(figures(report, tier)) for report in reports]
     labels = [label for label in labels if any(label in each for each in known)]
     rows = [["Model", *labels, "Files"]]
     for report, each in zip(reports, known, strict=True):
-        brief = [each.get(label, "-").partition(" (")[0] for label in labels]
-        rows.append([report.model.name, *brief, f"{len(report.files):,}"])
+        without_asides = [each.get(label, "-").partition(" (")[0] for label in labels]
+        rows.append([report.model.name, *without_asides, f"{len(report.files):,}"])
     return rows
+
+
+def troubles(report: Report, most: int) -> list[Listing]:
+    """Give what makes the total wrong or doubtful, the worst first, in `most` lines each."""
+    failed = ((path, f"{path} {why}", why, 1) for path, why in report.failed.items())
+    problems = (
+        (each.path, each.message, f"{each.rule} {each.cause}", each.count)
+        for each in report.problems
+    )
+    approximation = [report.approximation] if report.approximation else []
+    return [
+        Listing("Failed", _one_line_each_kind(failed, most), "failure"),
+        Listing("Problems", _one_line_each_kind(problems, most), "warning"),
+        Listing("Text is approximate: UTF-8 bytes / 4", approximation, "warning"),
+        Listing("Note", list(report.notices), "warning"),
+    ]
+
+
+def details(report: Report, most: int) -> list[Listing]:
+    """Give how the files were read, and which were passed over, in `most` lines each."""
+    notes = (
+        (path, f"{path} {note}", note, 1) for path, notes in report.notes.items() for note in notes
+    )
+    skipped = ((path, f"{path} {why}", why, 1) for path, why in report.skipped.items())
+    return [
+        Listing("What was counted in tables (choose with --field)", _table_rules(report), "aside"),
+        Listing("How files were read", _one_line_each_kind(notes, most), "aside"),
+        Listing("Skipped", _one_line_each_kind(skipped, most), "aside"),
+    ]
+
+
+def how_read(report: Report, path: str) -> list[str]:
+    """Give what was chosen or passed over in one file, as sentences that follow its path."""
+    notes = report.notes.get(path, [])
+    if path not in report.table_rules:
+        return notes
+    return [f"is counted by {_rule_with_fields(report, [path])}.", *notes]
 
 
 def costliest_files(report: Report, most: int) -> list[Share]:
@@ -79,38 +146,57 @@ def costliest_folders(report: Report, most: int) -> list[Share]:
 
 def costliest_formats(report: Report, most: int) -> list[Share]:
     groups = {
-        f"{name} ({plural(len(paths), 'file')})": paths
+        f"{_FORMAT_LABELS.get(name, name)} ({plural(len(paths), 'file')})": paths
         for name, paths in report.by_format().items()
     }
     return _costliest(report, groups, most)
 
 
-def noted(report: Report, most: int) -> list[str]:
-    return _grouped(((path, note) for path, notes in report.notes.items() for note in notes), most)
+def _table_rules(report: Report) -> list[str]:
+    """Give a line for each rule that found some table's text."""
+    lines = []
+    for rule in _TABLE_RULES:
+        if paths := [path for path, own in report.table_rules.items() if own == rule]:
+            others = f" and {plural(len(paths) - 1, 'more table')}" if len(paths) > 1 else ""
+            lines.append(f"{paths[0]}{others}: {_rule_with_fields(report, paths)}")
+    return lines
 
 
-def omitted(listed: dict[str, str], most: int) -> list[str]:
-    return _grouped(listed.items(), most)
+def _rule_with_fields(report: Report, paths: list[str]) -> str:
+    """Name the rule that these tables share, and the columns that it chose in them."""
+    rule = _TABLE_RULES[report.table_rules[paths[0]]]
+    names = dict.fromkeys(name for path in paths for name in report.fields.get(path, ()) if name)
+    return f"{rule} ({_some_of(list(names))})" if names else rule
 
 
-def _grouped(listed: Iterable[tuple[str, str]], most: int) -> list[str]:
-    """One line for the files that share a reason."""
-    by_reason: dict[str, list[str]] = {}
-    for path, reason in listed:
-        by_reason.setdefault(reason, []).append(path)
-    return shortened(
-        [
-            f"{first} {reason}" + (f" (and {len(rest):,} more like it; see --csv)" if rest else "")
-            for reason, (first, *rest) in by_reason.items()
-        ],
-        most,
-    )
+def _one_line_each_kind(entries: Iterable[tuple[str, str, str, int]], most: int) -> list[str]:
+    """Show the first entry of each kind, and count the rest.
+
+    An entry is a path, its sentence, the reason within that, and how many it stands for.
+    """
+    kind_of = cache(partial(_PARTICULARS.sub, ""))
+    firsts: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    paths: defaultdict[str, set[str]] = defaultdict(set)
+    for path, sentence, reason, count in entries:
+        kind = kind_of(reason)
+        firsts.setdefault(kind, sentence)
+        counts[kind] += count
+        paths[kind].add(path)
+    lines = []
+    for kind, count in counts.most_common(most):
+        files = len(paths[kind])
+        spread = f", in {plural(files, 'file')}" if files < count else ""
+        more = f" (and {count - 1:,} more like it{spread})" if count > 1 else ""
+        lines.append(firsts[kind] + more)
+    if rest := counts.total() - sum(count for _, count in counts.most_common(most)):
+        lines.append(f"... and {plural(rest, 'other')}; --json lists them all.")
+    return lines
 
 
-def shortened(lines: list[str], most: int) -> list[str]:
-    if len(lines) <= most:
-        return lines
-    return [*lines[:most], f"... and {plural(len(lines) - most, 'other')}; --json lists them all."]
+def _some_of(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_MOST_NAMES])
+    return f"{shown} and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else shown
 
 
 def _costliest(report: Report, groups: dict[str, list[str]], most: int) -> list[Share]:
@@ -129,6 +215,7 @@ def _costliest(report: Report, groups: dict[str, list[str]], most: int) -> list[
 
 
 def _allowance(report: Report) -> str:
+    """Say how much of the cost the model's free tokens and pixels could cover."""
     model, usage = report.model, report.total.usage
     if not model.free_tokens:
         return "none for this model"

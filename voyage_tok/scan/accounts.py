@@ -1,152 +1,177 @@
-"""Add one model's share of the stream up, into a Report."""
+"""Add one model's share of the stream up, into a `Report`."""
 
 import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import add
-from typing import TypeVar
 
-from ..billing.bill import Demand, Tally
+from ..billing.bill import Bill, Demand, Tally
 from ..billing.estimate import Prices
 from ..billing.packing import Packer
 from ..catalog import Model
-from ..display import plural
+from ..find import File
 from ..find.omission import Omission
 from .parts import Part
 from .plan import Plan
-from .pricing import MAX_PROBLEMS_LISTED
-from .report import Assumptions, Figures, FileEstimates, FileProblem, Report
-from .run import Refused, Run, problem
-from .stream import Event
+from .priced import PricedInputs, RefusedInputs
+from .report import Assumptions, FileEstimates, FileFigures, FileProblem, Report
+from .stream import BundleEvent, FileEnd, FileEvent
 
-K = TypeVar("K")
+# The histogram's bins double in width. So many lie below the model's context, and above it.
+_BINS_BELOW, _BINS_ABOVE = 11, 3
+# For fewer values, a loop is quicker than a `Counter`.
+_MANY_VALUES = 20
 
 
-class Sum:
-    """Of some runs. `lengths` and `chunks` count inputs and chunks by their tokens."""
+class Totals:
+    """The tokens, pixels and chunks of one file or of a whole scan.
 
-    __slots__ = "chunks", "exact", "fields", "lengths", "listed", "packer", "tally", "unlisted"
+    Attributes:
+        packer: Counts the requests.
+        vectors: How many chunks, images and clips would be sent.
+        input_lengths, chunk_lengths: How many inputs, and chunks, have each number of tokens.
+    """
+
+    __slots__ = (
+        "chunk_lengths",
+        "exact",
+        "fields",
+        "input_lengths",
+        "packer",
+        "refused",
+        "tally",
+        "vectors",
+    )
 
     def __init__(self, packer: Packer) -> None:
         self.packer = packer
         self.tally = Tally()
+        self.vectors = 0
         self.exact = True
-        self.lengths: dict[int, int] = {}
-        self.chunks: dict[int, int] = {}
+        self.input_lengths: dict[int, int] = {}
+        self.chunk_lengths: dict[int, int] = {}
         self.fields: frozenset[str] = frozenset()
-        self.listed: list[Refused] = []
-        self.unlisted: dict[str, int] = {}
+        self.refused: RefusedInputs | None = None
 
-    def add(self, run: Run) -> None:
-        self.packer.add(run.bill.demand)
-        self.exact &= run.exact
-        self.fields |= run.fields
-        if run.chunks.tokens:
-            _count(self.chunks, run.chunks.tokens)
-        for bill in (run.bill, run.refused) if run.refused else (run.bill,):
-            self.tally = self.tally.plus(bill.tally())
-            tokens, cut = bill.demand.tokens, bill.truncated_tokens
-            _count(self.lengths, list(map(add, tokens, cut)) if cut else tokens)
-        if run.listed or run.unlisted:
-            room = MAX_PROBLEMS_LISTED - len(self.listed)
-            self.listed += run.listed[:room]
-            _merge(self.unlisted, Counter(each.rule for each in run.listed[room:]))
-            _merge(self.unlisted, run.unlisted or {})
+    def add(self, inputs: PricedInputs) -> None:
+        demand, weight = inputs.bill.demand, inputs.weight
+        self.packer.add(demand)
+        self.vectors += round((sum(demand.chunks) or len(demand.tokens)) * weight)
+        self.exact &= inputs.exact
+        self.fields |= inputs.fields
+        self._add_bill(inputs.bill, weight)
+        if inputs.chunks.tokens:
+            _count(self.chunk_lengths, inputs.chunks.tokens, weight)
+        if inputs.refused_bill:
+            self._add_bill(inputs.refused_bill, weight)
+        if inputs.refused:
+            self.refused = self.refused or RefusedInputs()
+            self.refused.include(inputs.refused)
 
-    def include(self, other: "Sum", times: float = 1) -> None:
-        """Only its figures, and not its requests."""
+    def include(self, other: "Totals", times: float = 1) -> None:
+        """Add the other's figures so many times, but not its requests or its problems."""
         self.tally = self.tally.plus(other.tally.times(times))
+        self.vectors += round(other.vectors * times)
         self.exact &= other.exact
-        _merge(self.lengths, other.lengths, times)
-        if other.chunks:
-            _merge(self.chunks, other.chunks, times)
+        _merge(self.input_lengths, other.input_lengths, times)
+        if other.chunk_lengths:
+            _merge(self.chunk_lengths, other.chunk_lengths, times)
 
     def guess_requests(self) -> None:
-        """For a sum that was scaled up, and not packed."""
-        inputs, tokens = sum(self.lengths.values()), self.tally.usage()["total_tokens"]
+        """Set the requests of totals that were scaled up from a sample, and so never packed."""
+        inputs, tokens = sum(self.input_lengths.values()), self.tally.usage()["total_tokens"]
         packer = self.packer
         packer.requests = math.ceil(max(inputs / packer.max_inputs, tokens / packer.max_tokens))
 
+    def _add_bill(self, bill: Bill, weight: float) -> None:
+        self.tally = self.tally.plus(bill.tally().times(weight))
+        tokens, truncated = bill.demand.tokens, bill.truncated_tokens
+        lengths = list(map(add, tokens, truncated)) if truncated else tokens
+        _count(self.input_lengths, lengths, weight)
+
 
 class Accounts:
+    """Everything that one model's report will hold, kept up as the stream passes."""
+
     def __init__(self, plan: Plan, model: Model) -> None:
         self._plan, self.model = plan, model
         self.prices = Prices(model, plan.batch_api)
         self._no_requests = Packer(model)
-        self.total, self._file = self.new_sum(), self.new_sum()
+        self.total, self._open_file = self.new_totals(), self.new_totals()
         # Requests fill across files, and a file that fails late must leave no trace in them.
-        self._packer = self.total.packer.copy()
+        self._packer_with_open_file = self.total.packer.copy()
         self._problems: list[FileProblem] = []
-        self._files: dict[str, Figures] = {}
+        self._files: dict[str, FileFigures] = {}
         self._formats: dict[str, list[str]] = {}
         self._fields: dict[str, list[str]] = {}
+        self._table_rules: dict[str, str] = {}
         self._notes: dict[str, list[str]] = {}
         self._skipped: dict[str, str] = {}
         self._failed: dict[str, str] = {}
+        self._failed_bytes = 0
 
-    def new_sum(self) -> Sum:
-        return Sum(self._no_requests.copy())
+    def new_totals(self) -> Totals:
+        return Totals(self._no_requests.copy())
 
-    def add(self, event: Event) -> None:
+    def add(self, event: FileEvent) -> None:
         part, _, item = event
-        if isinstance(item, Run) and item.ends:
-            self.total.add(item)
-            self._packer = self.total.packer.copy()
-            self._list_bundle(item)
-            return
-        if isinstance(item, Run):
-            self._packer.add(item.bill.demand)
-            self._file.add(item)
+        if isinstance(item, PricedInputs):
+            self._packer_with_open_file.add(item.bill.demand)
+            self._open_file.add(item)
             return
         if item.omission:
-            self.omit(part.file.path, item.omission)
+            self.omit(part.file, item.omission)
         else:
-            self.total.packer = self._packer
-            self.total.include(self._file)
-            self.list_file(part, self._file, item.notes)
-        self._packer, self._file = self.total.packer.copy(), self.new_sum()
+            self.total.packer = self._packer_with_open_file
+            self.total.include(self._open_file)
+            self.list_file(part, self._open_file, item)
+        self._packer_with_open_file = self.total.packer.copy()
+        self._open_file = self.new_totals()
 
-    def omit(self, path: str, omission: Omission) -> None:
-        (self._failed if omission.failed else self._skipped)[path] = omission.reason
-
-    def list_file(self, part: Part, file: Sum, notes: list[str]) -> None:
-        path = part.file.path
-        problems = [problem(part, refused) for refused in file.listed]
-        for rule, count in file.unlisted.items():
-            message = (
-                f"{path} has {plural(count, 'more problem')} of the kind {rule!r}; only the "
-                f"first {MAX_PROBLEMS_LISTED:,} of a file are listed."
-            )
-            problems.append(FileProblem(file.listed[-1].index + 1, rule, message, path, None))
-        self._problems += problems
-        self._files[path] = Figures(file.tally, file.packer.requests, tuple(problems), file.exact)
-        self._formats.setdefault(part.format.name, []).append(path)
-        if notes:
-            self._notes[path] = notes
-        if file.fields:
-            self._fields[path] = sorted(file.fields)
-
-    def _list_bundle(self, run: Run) -> None:
-        bill, start = run.bill, 0
-        tokens, cut = bill.text_tokens, bill.truncated_tokens
-        for (file, kind, *_), end in zip(run.parts, run.ends, strict=True):
-            if end == start + 1 and not cut:
-                figures = Figures(Tally(tokens[start]), 1, (), run.exact)
+    def add_bundle(self, event: BundleEvent) -> None:
+        inputs, ends = event.priced
+        self.total.add(inputs)
+        self._packer_with_open_file = self.total.packer.copy()
+        bill, start = inputs.bill, 0
+        for part, end in zip(event.parts, ends, strict=True):
+            if end == start + 1 and not bill.truncated_tokens:
+                # The usual case, and several times as quick.
+                figures = FileFigures(Tally(bill.text_tokens[start]), 1, (), inputs.exact)
             else:
                 packer = self._no_requests.copy()
                 packer.add(Demand._make(column[start:end] for column in bill.demand))
-                figures = Figures(bill.tally(start, end), packer.requests, (), run.exact)
-            self._files[file.path], start = figures, end
-            self._formats.setdefault(kind.name, []).append(file.path)
+                figures = FileFigures(bill.tally(start, end), packer.requests, (), inputs.exact)
+            self._files[part.file.path] = figures
+            self._formats.setdefault(part.format.name, []).append(part.file.path)
+            start = end
+
+    def omit(self, file: File, omission: Omission) -> None:
+        """List the file as skipped or as failed."""
+        if omission.failed:
+            self._failed[file.path] = omission.reason
+            self._failed_bytes += file.size
+        else:
+            self._skipped[file.path] = omission.reason
+
+    def list_file(self, part: Part, totals: Totals, end: FileEnd) -> None:
+        """List the file as counted. This adds nothing to the total."""
+        path = part.file.path
+        problems = tuple(totals.refused.problems(part)) if totals.refused else ()
+        self._problems += problems
+        self._files[path] = FileFigures(
+            totals.tally, totals.packer.requests, problems, totals.exact
+        )
+        self._formats.setdefault(part.format.name, []).append(path)
+        if end.notes:
+            self._notes[path] = list(end.notes)
+        if end.table_rule:
+            self._table_rules[path] = end.table_rule.value
+        if totals.fields:
+            self._fields[path] = sorted(totals.fields)
 
     def report(self) -> Report:
         total, model, plan = self.total, self.model, self._plan
-        # Bins that double, one of which ends at the model's limit.
-        edges = sorted({max(1, model.context * 2**power // 2**11) for power in range(15)})
-        lengths: dict[int | None, int] = dict.fromkeys([*edges, None], 0)
-        for length, count in total.lengths.items():
-            lengths[edges[bisect_left(edges, length)] if length <= edges[-1] else None] += count
         problems = tuple(self._problems)
         return Report(
             model=model,
@@ -157,28 +182,43 @@ class Accounts:
                 plan.stable,
                 plan.truncate,
                 plan.options(model).input_type,
+                splitter=plan.splitter is not None,
             ),
             total=self.prices.estimate(total.tally, total.packer.requests, problems, total.exact),
+            vectors=0 if model.kind == "rerank" else total.vectors,
             files=FileEstimates(self.prices, self._files),
             skipped=self._skipped,
             failed=self._failed,
+            failed_bytes=self._failed_bytes,
             problems=problems,
             fields=self._fields,
+            table_rules=self._table_rules,
             notes=self._notes,
-            lengths=lengths,
+            lengths=_histogram(total.input_lengths, model.context),
             _formats=self._formats,
             approximation=None if total.exact else plan.unavailable.get(model.name),
         )
 
 
-def _count(counts: dict[int, int], values: Sequence[int]) -> None:
-    if len(values) > 20:
-        _merge(counts, Counter(values))
+def _histogram(lengths: Mapping[int, int], context: int) -> dict[int | None, int]:
+    """Count the inputs in bins, by each bin's upper edge. The last, None, has no edge."""
+    powers = range(-_BINS_BELOW, _BINS_ABOVE + 1)
+    edges = sorted({max(1, int(context * 2.0**power)) for power in powers})
+    bins: list[int | None] = [*edges, None]
+    histogram = dict.fromkeys(bins, 0)
+    for length, count in lengths.items():
+        histogram[bins[bisect_left(edges, length)]] += count
+    return histogram
+
+
+def _count(counts: dict[int, int], values: Sequence[int], times: float) -> None:
+    if len(values) > _MANY_VALUES or times != 1:
+        _merge(counts, Counter(values), times)
     else:
         for value in values:
             counts[value] = counts.get(value, 0) + 1
 
 
-def _merge(counts: dict[K, int], more: Mapping[K, int], times: float = 1) -> None:
+def _merge(counts: dict[int, int], more: Mapping[int, int], times: float) -> None:
     for key, count in more.items():
         counts[key] = counts.get(key, 0) + round(count * times)

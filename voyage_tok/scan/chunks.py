@@ -2,45 +2,27 @@
 
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import repeat
+from operator import sub
 
+from ..billing.chunk import Chunk
 from ..error import InvalidRequestError
-from .report import UNCOUNTED, Report
-from .run import Run, problem
+from .priced import MarkedChunks, PricedInputs
+from .report import UNREADABLE, Report
 from .scan import Scan
-from .stream import Event, whole_files
+from .stream import FileEvent, whole_files
 
+# Called with a file's path and a message.
 OnFailure = Callable[[str, str], object]
 
 
-@dataclass(frozen=True, slots=True)
-class Chunk:
-    """A text as it would be sent.
-
-    Attributes:
-        id: 32 hexadecimal digits: a digest of the path under what was named, the record's id, the
-            text, and which repeat of that text this is. Edits elsewhere don't change it.
-        row: The line, row, record or message, from 1. None for a document.
-        piece: Counts the pieces of one text from 0.
-        document: Counts the inputs from 0. A contextualized model's input is several chunks.
-    """
-
-    text: str
-    id: str
-    path: str
-    row: int | None
-    field: str | None
-    record_id: str | None
-    piece: int
-    document: int
-
-
 class Chunks(Iterator[Chunk]):
-    """A lazy iterator. `close` ends it early, and stops the workers."""
+    """A lazy iterator of a scan's chunks. `close` ends it early, and stops the workers."""
 
     def __init__(self, scan: Scan, on_failure: OnFailure | None) -> None:
+        # The generator holds this list and not `self`, so that dropping `self` closes it at once.
         self._reports: list[Report] = []
+        self._scan = scan
         self._chunks = _chunks(scan, on_failure or _raise, self._reports)
 
     def __next__(self) -> Chunk:
@@ -48,6 +30,7 @@ class Chunks(Iterator[Chunk]):
 
     def close(self) -> None:
         self._chunks.close()
+        self._scan.close()
 
     @property
     def report(self) -> Report:
@@ -60,44 +43,56 @@ class Chunks(Iterator[Chunk]):
 def _chunks(
     scan: Scan, on_failure: OnFailure, reports: list[Report]
 ) -> Generator[Chunk, None, None]:
-    documents = 0
+    inputs_so_far = 0
     with closing(scan), closing(scan.events()) as events:
         for event in whole_files(events):
-            path = event.part.file.path
+            path, item = event.part.file.path, event.item
             for message in _failures(event):
                 on_failure(path, message)
-            if isinstance(event.item, Run):
-                for document in inputs_of(event.item, path, documents):
-                    yield from document
-                documents += len(event.item.bill.text_tokens)
+            if isinstance(item, PricedInputs):
+                marked = item.with_kept or item.marked()
+                yield from _as_chunks(marked, path, inputs_so_far)
+                inputs_so_far += len(marked.edges) - 1
         reports += scan.finish()
 
 
-def inputs_of(run: Run, path: str, first: int = 0) -> Iterator[list[Chunk]]:
-    """The chunks of each input. Images and clips have none."""
-    texts, ids, rows, fields, records, pieces, _ = run.chunks
-    for number, (start, end) in enumerate(pairwise(run.starts() if texts else ()), first):
-        yield [
-            Chunk(
-                texts[at],
-                ids[at].hex(),
-                path,
-                rows[at] if rows else None,
-                fields[at] if fields else None,
-                records[at] if records else None,
-                pieces[at],
-                number,
-            )
-            for at in range(start, end)
-        ]
+def _as_chunks(marked: MarkedChunks, path: str, first_input: int) -> Iterator[Chunk]:
+    """Turn columns into chunks. Images and clips have none."""
+    columns, edges, is_new = marked
+    ends = [
+        None if start is None else start + len(text)
+        for start, text in zip(columns.starts, columns.texts, strict=True)
+    ]
+    sizes = list(map(sub, edges[1:], edges))
+    inputs = [number for number, size in enumerate(sizes) for _ in range(size)]
+    nothing = repeat(None)
+    return map(
+        Chunk,
+        columns.texts,
+        map(bytes.hex, columns.ids),
+        repeat(path),
+        columns.rows or nothing,
+        columns.fields or nothing,
+        columns.record_ids or nothing,
+        columns.pieces,
+        (first_input + number for number in inputs),
+        columns.starts,
+        ends,
+        columns.lines,
+        columns.pages or nothing,
+        (is_new[number] for number in inputs) if is_new else repeat(True),
+    )
 
 
-def _failures(event: Event) -> Iterator[str]:
+def _failures(event: FileEvent) -> list[str]:
+    """Give a message for the file if it has failed, or for each of its unreadable rows."""
     part, _, item = event
-    if isinstance(item, Run):
-        yield from (problem(part, each).message for each in item.listed if each.rule in UNCOUNTED)
-    elif item.omission and item.omission.failed:
-        yield f"{part.file.path} {item.omission.reason}"
+    if isinstance(item, PricedInputs):
+        problems = item.refused.problems(part) if item.refused and item.has_unreadable else []
+        return [problem.message for problem in problems if problem.rule == UNREADABLE]
+    if item.omission and item.omission.failed:
+        return [f"{part.file.path} {item.omission.reason}"]
+    return []
 
 
 def _raise(path: str, message: str) -> None:

@@ -1,4 +1,4 @@
-"""Chunks' ids, which users store: any change to how they are made is a new manifest format."""
+"""Chunks' ids. Users store them, so any change to how they are made is a new format."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,8 +11,8 @@ _KEY = slice(2, 10)
 _COPIES_IN_BUCKET = 4
 
 
-class Packed(Sequence[bytes]):
-    """Ids in one string, in a quarter of the memory that a list takes."""
+class JoinedIds(Sequence[bytes]):
+    """Ids held as one string of bytes, in a quarter of the memory that a list takes."""
 
     def __init__(self, ids: Iterable[bytes]) -> None:
         self._joined = b"".join(ids)
@@ -27,11 +27,15 @@ class Packed(Sequence[bytes]):
         return self._joined[place * ID_BYTES : (place + 1) * ID_BYTES]
 
 
-def first_ids(name: str, texts: Iterable[str], records: Sequence[str | None]) -> Packed:
-    """The id of each text's first occurrence in its record of the file with this name."""
-    return Packed(
-        digest(f"{name}\0{record or ''}\0{text}".encode(errors="surrogatepass"))
-        for text, record in zip(texts, records or repeat(None), strict=False)
+def first_ids(
+    namespace: str | None, name: str, texts: Iterable[str], record_ids: Sequence[str | None]
+) -> JoinedIds:
+    """Give the id that each text has the first time it occurs in its record of the named file."""
+    # No name starts with a NUL, so an id with a namespace is never one without.
+    file = name if namespace is None else f"\0{namespace}\0{name}"
+    return JoinedIds(
+        digest(f"{file}\0{record_id or ''}\0{text}".encode(errors="surrogatepass"))
+        for text, record_id in zip(texts, record_ids or repeat(None), strict=False)
     )
 
 
@@ -43,15 +47,16 @@ def digest(data: bytes) -> bytes:
     return sha256(data).digest()[:ID_BYTES]
 
 
-class Digests:
-    """A multiset in about 10 bytes a member, where a dict would take over 100."""
+class IdCounter:
+    """A multiset of ids in about 10 bytes each, where a `Counter` would take over 100."""
 
     def __init__(self) -> None:
         self._buckets: defaultdict[bytes, bytearray] = defaultdict(bytearray)
-        self._further: dict[bytes, int] = {}
+        # The counts of the ids that have too many copies to be searched for in a bucket.
+        self._frequent: dict[bytes, int] = {}
 
     def numbered(self, ids: Iterable[bytes]) -> list[bytes]:
-        """Add the ids. One that is here already becomes the id of its repeat."""
+        """Add the ids, and give them back with each repeat turned into an id of its own."""
         buckets, numbered = self._buckets, []
         for each in ids:
             bucket, key = buckets[each[:2]], each[_KEY]
@@ -59,17 +64,19 @@ class Digests:
             if before < _COPIES_IN_BUCKET:
                 bucket += key
             else:
-                before = self._further[each] = self._further.get(each, before - 1) + 1
+                before = self._frequent.get(each, before)
+                self._frequent[each] = before + 1
             numbered.append(digest(b"%b%d" % (each, before)) if before else each)
         return numbered
 
     def add_distinct(self, ids: Iterable[bytes]) -> None:
+        """Add ids that are known to differ from one another."""
         buckets = self._buckets
         for each in ids:
             buckets[each[:2]] += each[_KEY]
 
     def take(self, member: bytes) -> bool:
-        """Remove it, and say whether it was here."""
+        """Remove the id, and say whether it was here."""
         bucket, key = self._buckets[member[:2]], member[_KEY]
         at = bucket.find(key)
         if at >= 0:

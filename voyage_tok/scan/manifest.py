@@ -1,18 +1,26 @@
-"""A manifest: each file's digest and its chunks' ids, and no text. It is a SQLite file."""
+"""A manifest: a SQLite file with each file's digest and its chunks' ids, and none of its text.
 
+Format 1 has the tables `settings` and `runs`. Format 2 adds:
+
+- `files`: each file's path, and the named path that it was found under.
+- `unsure`: the ids that a store may or may not hold, of files that could not be read since.
+- `handed_out`: every id that was given to the caller to add or to delete since the manifest named
+  by the setting `since`. See `journal`.
+"""
+
+import hashlib
 import json
-import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..error import InvalidRequestError
-from ..files import partial_beside
+from .drafts import draft_folder
 
-FORMAT = 1
+FORMAT = 2
 # In a batch folder.
 NAME = "manifest"
 _APPLICATION_ID = b"VTMF"
@@ -25,30 +33,76 @@ BEGIN;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE runs (name BLOB NOT NULL, digest BLOB, ids BLOB NOT NULL, documents BLOB NOT NULL);
 CREATE INDEX runs_by_name ON runs (name);
+CREATE TABLE files (name BLOB NOT NULL, path BLOB NOT NULL, root BLOB);
+CREATE TABLE unsure (name BLOB NOT NULL, ids BLOB NOT NULL);
+CREATE TABLE handed_out (name BLOB NOT NULL, ids BLOB NOT NULL);
 """
 
 Settings = dict[str, object]
+# Some ids, joined, with the name of their file.
+NamedIds = tuple[str, bytes]
 
 
-class Row(NamedTuple):
-    """Some of a file's chunks. A file with no digest is read again next time."""
+class StoredIds(NamedTuple):
+    """The ids of some of a file's chunks: one row of `runs`.
 
-    name: bytes
+    Attributes:
+        digest: Of the whole file. With none, the file is read again next time.
+        documents: Where an input is several chunks, a digest of each input's ids.
+    """
+
+    name: str
     digest: bytes | None
     ids: bytes
-    # Where an input is several chunks, a digest of each input's ids.
-    documents: bytes
+    documents: bytes = b""
+
+
+class Origin(NamedTuple):
+    """Where a file was: its path in the report, and the named folder that held it, if any."""
+
+    path: str
+    root: str | None
+
+
+def locate(path: Path) -> Path:
+    """Give the manifest that `since` means: the file itself, or the one in a batch folder."""
+    return path / NAME if path.is_dir() else path
 
 
 def is_manifest(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
         return file.read(100).startswith(_APPLICATION_ID, _APPLICATION_ID_AT)
 
 
+def identity(path: Path) -> str:
+    """Give a digest that tells this manifest from any other, wherever it is moved."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_saving(path: Path) -> None:
+    """Refuse to write a manifest over anything but another, or an empty file."""
+    is_empty = path.is_file() and not path.stat().st_size
+    if path.exists() and not (is_empty or is_manifest(path)):
+        raise InvalidRequestError(
+            f"{path} exists, and is not a manifest. Move it, or choose another place."
+        )
+
+
+def copy(manifest: Path, path: Path) -> None:
+    """Copy a manifest so that it appears whole or not at all."""
+    with draft_folder(path.parent) as folder:
+        shutil.copyfile(manifest, folder / NAME).replace(path)
+
+
 class Manifest:
-    def __init__(self, path: Path, settings: Settings) -> None:
-        self._path = path = path / NAME if path.is_dir() else path
-        if not path.is_file() or not is_manifest(path):
+    """A manifest of any format so far, open for reading."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not is_manifest(path):
             cause = "is not a manifest" if path.exists() else "does not exist"
             raise InvalidRequestError(
                 f"{path} {cause}. Pass --since (since=) a file that --save wrote, or a folder "
@@ -57,88 +111,126 @@ class Manifest:
         address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
         self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
-            self._check(settings)
+            ((self.format,),) = self._query("PRAGMA user_version")
+            if self.format > FORMAT:
+                raise InvalidRequestError(
+                    f"{path} is a manifest of format {self.format}, and this release reads up to "
+                    f"{FORMAT}. Upgrade voyage-tok."
+                )
+            self._settings = dict(self._query("SELECT name, value FROM settings"))
         except BaseException:
             self.close()
             raise
 
-    def digests(self) -> dict[bytes, bytes | None]:
-        return dict(self._query("SELECT name, digest FROM runs"))
+    def check_settings(self, settings: Settings) -> None:
+        """Refuse settings that would give other chunks, or other embeddings, than it records."""
+        stored = {name: self._settings.get(name, "null") for name in settings}
+        differences = [
+            f"{name} was {_shown(stored[name])} and is {_shown(value)}"
+            for name, value in _as_json(settings)
+            if stored[name] != value
+        ]
+        if differences:
+            raise InvalidRequestError(
+                f"{self.path} was made with other settings: {'; '.join(differences)}. Use the "
+                "same settings, or leave out --since (since=) to start again."
+            )
 
-    def rows(self, name: bytes | None = None) -> Iterator[Row]:
-        which = "" if name is None else " WHERE name = ?"
-        return map(Row._make, self._query(f"SELECT * FROM runs{which}", *[name] * bool(which)))
+    def digests(self) -> dict[str, bytes | None]:
+        """Give each file's digest, by its name."""
+        rows = self._query("SELECT name, digest FROM runs")
+        return {_text(name): digest for name, digest in rows}
+
+    def origins(self) -> dict[str, Origin]:
+        """Give each file's origin, by its name. Format 1 records none."""
+        rows = self._query("SELECT * FROM files") if self.format > 1 else ()
+        return {_text(name): Origin(_text(path), root and _text(root)) for name, path, root in rows}
+
+    def stored_ids(self, name: str | None = None) -> Iterator[StoredIds]:
+        """Give the ids of the file with this name, or of all the files."""
+        if name is None:
+            rows = self._query("SELECT * FROM runs")
+        else:
+            rows = self._query("SELECT * FROM runs WHERE name = ?", _blob(name))
+        return (
+            StoredIds(_text(own), digest, ids, documents) for own, digest, ids, documents in rows
+        )
+
+    def unsure(self) -> list[NamedIds]:
+        rows = self._query("SELECT * FROM unsure") if self.format > 1 else ()
+        return [(_text(name), ids) for name, ids in rows]
+
+    def handed_out(self, since: str | None) -> list[NamedIds]:
+        """Give what its run handed out, if that run started from the manifest of this identity."""
+        if self._settings.get("since") != json.dumps(since):
+            return []
+        return [(_text(name), ids) for name, ids in self._query("SELECT * FROM handed_out")]
 
     def close(self) -> None:
         self._database.close()
 
-    def _check(self, settings: Settings) -> None:
-        ((version,),) = self._query("PRAGMA user_version")
-        if version > FORMAT:
-            raise InvalidRequestError(
-                f"{self._path} is a manifest of format {version}, and this release reads up to "
-                f"{FORMAT}. Upgrade voyage-tok."
-            )
-        stored = dict(self._query("SELECT name, value FROM settings"))
-        other = [
-            f"{name} was {_shown(stored.get(name, 'null'))} and is {_shown(value)}"
-            for name, value in _encoded(settings)
-            if stored.get(name, "null") != value
-        ]
-        if other:
-            raise InvalidRequestError(
-                f"{self._path} was made with other settings: {'; '.join(other)}. Use the same "
-                "settings, or leave out --since (since=) to start again."
-            )
-
-    def _query(self, statement: str, *values: object) -> Iterator[tuple]:  # type: ignore[type-arg]
+    def _query(self, statement: str, *values: object) -> Iterator[Any]:
         try:
             # Not `yield from`, which would close the cursor after the database.
             for row in self._database.execute(statement, values):  # noqa: UP028
                 yield row
         except sqlite3.Error as error:
             raise InvalidRequestError(
-                f"{self._path} is damaged ({error}). Leave out --since (since=) to start again."
+                f"{self.path} is damaged ({error}). Remove it to start again, without --since "
+                "(since=)."
             ) from error
 
 
-class Draft:
+class ManifestDraft:
     """A manifest that is being written beside `path`, where it appears whole or not at all."""
 
     def __init__(self, path: Path, settings: Settings) -> None:
-        self.path, self._partial = path, partial_beside(path)
-        with self._writing():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._partial, check_same_thread=False)
-        try:
-            with self._writing():
-                self._database.executescript(_SCHEMA)
-                self._database.executemany("INSERT INTO settings VALUES (?, ?)", _encoded(settings))
-        except BaseException:
-            self.close()
-            raise
+        self._path = path
+        with self._writing(), ExitStack() as stack:
+            self._draft = stack.enter_context(draft_folder(path.parent)) / NAME
+            self._database = sqlite3.connect(self._draft, check_same_thread=False)
+            stack.callback(self._database.close)
+            self._database.executescript(_SCHEMA)
+            self._database.executemany("INSERT INTO settings VALUES (?, ?)", _as_json(settings))
+            self._cleanup = stack.pop_all()
 
-    def add(self, rows: Iterable[Row]) -> None:
+    def add(self, stored: Iterable[StoredIds]) -> None:
+        rows = ((_blob(name), digest, ids, documents) for name, digest, ids, documents in stored)
         with self._writing():
             self._database.executemany("INSERT INTO runs VALUES (?, ?, ?, ?)", rows)
 
-    def drop(self, name: bytes) -> None:
+    def drop(self, name: str) -> None:
+        """Take back all that was added of this file."""
         with self._writing():
-            self._database.execute("DELETE FROM runs WHERE name = ?", [name])
+            self._database.execute("DELETE FROM runs WHERE name = ?", [_blob(name)])
 
-    def read_again(self, name: bytes) -> None:
+    def forget_digest(self, name: str) -> None:
+        """Have the next run read this file again."""
         with self._writing():
-            self._database.execute("UPDATE runs SET digest = NULL WHERE name = ?", [name])
+            self._database.execute("UPDATE runs SET digest = NULL WHERE name = ?", [_blob(name)])
 
-    def publish(self) -> None:
+    def publish(
+        self,
+        origins: Mapping[str, Origin],
+        unsure: Iterable[NamedIds],
+        handed_out: Iterable[NamedIds],
+    ) -> None:
+        """Fill the other tables in, and move the manifest into place."""
+        files = (
+            (_blob(name), _blob(path), root and _blob(root))
+            for name, (path, root) in origins.items()
+        )
         with self._writing():
+            self._database.executemany("INSERT INTO files VALUES (?, ?, ?)", files)
+            for table, named_ids in ("unsure", unsure), ("handed_out", handed_out):
+                rows = ((_blob(name), ids) for name, ids in named_ids)
+                self._database.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
             self._database.commit()
             self._database.close()
-            self._partial.replace(self.path)
+            self._draft.replace(self._path)
 
     def close(self) -> None:
-        self._database.close()
-        self._partial.unlink(missing_ok=True)
+        self._cleanup.close()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -146,27 +238,19 @@ class Draft:
             yield
         except (OSError, sqlite3.Error) as error:
             cause = getattr(error, "strerror", None) or error
-            raise OSError(f"{self.path} can't be written ({cause}).") from error
+            raise OSError(f"{self._path} can't be written ({cause}).") from error
 
 
-def check_saving(path: Path) -> None:
-    if path.exists() and not (path.is_file() and (is_manifest(path) or not path.stat().st_size)):
-        raise InvalidRequestError(
-            f"{path} exists, and is not a manifest. Move it, or choose another place."
-        )
+# A file's name need not be valid Unicode, which SQLite's text must be.
+def _blob(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
 
 
-def copy(manifest: Path, path: Path) -> None:
-    partial = partial_beside(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.replace(shutil.copyfile(manifest, partial), path)
-    finally:
-        with suppress(OSError):
-            partial.unlink()
+def _text(blob: bytes) -> str:
+    return blob.decode(errors="surrogatepass")
 
 
-def _encoded(settings: Settings) -> list[tuple[str, str]]:
+def _as_json(settings: Settings) -> list[tuple[str, str]]:
     return [(name, json.dumps(value)) for name, value in settings.items()]
 
 

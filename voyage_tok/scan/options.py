@@ -1,15 +1,18 @@
-"""The keywords of `scan`, `chunks` and `write_batch`."""
+"""The keywords of `scan`, `chunks` and `write_batch`, and their checks."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypedDict
 
+from ..budget import parse_budget
 from ..catalog import InputType
 from ..error import InvalidRequestError
 from ..extract.custom import Extractors as Extractors
 from ..text.inputs import iterate
+from .splitter import SplitText
 
 FilePath = str | os.PathLike[str]
 Paths = FilePath | Iterable[FilePath]
@@ -17,7 +20,13 @@ Names = str | Iterable[str] | None
 # Called with the bytes just read and the bytes in all.
 Progress = Callable[[int, int], object]
 
-_NEEDS = {"rerank": "searches", "top": "searches", "seed": "sample"}
+# Each of these options applies only with another.
+_NEEDS = {
+    "rerank": "searches",
+    "top": "searches",
+    "seed": "sample",
+    "budget": "save",
+}
 _EXCLUSIVE = (
     ("sample", "save", "a manifest needs every chunk"),
     ("sample", "since", "changes may lie outside a sample"),
@@ -35,6 +44,7 @@ class ChunkOptions(TypedDict, total=False):
         separator, header_row: Settle how a CSV or TSV file is laid out. Row 0 is no header.
         chunk_tokens, overlap, stable: Price the pieces of `split`. By default, long documents
             are split to fit the model's context.
+        splitter: Your own function from a text to its pieces, in place of those.
         truncate: Price each document as one input instead, cut by the server.
         query, input_type, batch_api: As in `estimate`.
         allow_approximate: As for `Client`.
@@ -42,11 +52,13 @@ class ChunkOptions(TypedDict, total=False):
         include, exclude: Patterns in .gitignore syntax, for the files in folders.
         hidden: Also read files and folders whose names start with a dot.
         follow_links: Also follow links to what is hidden, ignored or outside the paths.
-        encoding: For text with no byte-order mark. By default UTF-8.
+        encoding: For text that is not UTF-8 and has no byte-order mark.
         format: Read every file as this, whatever its name: "text", "csv", "jsonl" and so on.
         extract: Your own readers by extension, from a binary file to its text.
         since: A manifest, or a batch folder. Only the chunks that it lacks are taken.
         save: Where to write the manifest of this run.
+        namespace: Goes into the chunks' ids, for several sources that share one store.
+        allow_removal: Go on although many of the manifest's files are gone.
         executor: Any `concurrent.futures.Executor`. By default, this machine's cores.
         progress: Called with the bytes just read and the bytes in all.
     """
@@ -59,6 +71,7 @@ class ChunkOptions(TypedDict, total=False):
     chunk_tokens: int | None
     overlap: int
     stable: bool
+    splitter: SplitText | None
     truncate: bool
     query: str | None
     input_type: InputType | None
@@ -74,6 +87,8 @@ class ChunkOptions(TypedDict, total=False):
     extract: Extractors | None
     since: FilePath | None
     save: FilePath | None
+    namespace: str | None
+    allow_removal: bool
     executor: Executor | None
     progress: Progress | None
 
@@ -85,6 +100,7 @@ class ScanOptions(ChunkOptions, total=False):
         sample, seed: Read only a random share, enough to give the cost within 1%.
         searches, rerank, top: Also price so many searches like `query`, each of which has this
             reranker order its `top` chunks.
+        budget: With `save`, write no manifest if the cost is over so many US dollars.
     """
 
     sample: bool
@@ -92,10 +108,11 @@ class ScanOptions(ChunkOptions, total=False):
     searches: int | None
     rerank: str | None
     top: int | None
+    budget: Decimal | float | str | None
 
 
 def checked(given: ChunkOptions, kind: type[ChunkOptions], models: Sequence[str]) -> dict[str, Any]:
-    """The options that are set, with a tuple for each that takes one name or several."""
+    """Give the options that are set, each in one form, or raise for one that is wrong."""
     for name in given.keys() - kind.__annotations__:
         known = ", ".join(kind.__annotations__)
         raise InvalidRequestError(f"There is no option {name!r}. The options are {known}.")
@@ -106,22 +123,39 @@ def checked(given: ChunkOptions, kind: type[ChunkOptions], models: Sequence[str]
         if not isinstance(options[name], str | os.PathLike):
             raise InvalidRequestError(f"{name} is {options[name]!r}. Pass a path.")
         options[name] = Path(options[name])
+    if "budget" in options:
+        options["budget"] = parse_budget(options["budget"])
+    options["extract"] = _extractors(options.get("extract", {}))
     _check_together(options, models)
+    _check_kinds(options)
+    return options
+
+
+def _check_kinds(options: dict[str, Any]) -> None:
     if "executor" in options and not hasattr(options["executor"], "submit"):
         raise InvalidRequestError("executor must be a concurrent.futures.Executor.")
-    if not callable(options.get("progress", print)):
+    if "progress" in options and not callable(options["progress"]):
         raise InvalidRequestError("progress must be a function of two numbers of bytes.")
-    extract = options.get("extract", {})
+    if "splitter" in options and not callable(options["splitter"]):
+        raise InvalidRequestError(
+            "splitter must be a function from a text to its pieces, such as a LangChain "
+            "splitter's split_text."
+        )
+    if "namespace" in options:
+        namespace = options["namespace"]
+        if not (isinstance(namespace, str) and namespace and "\0" not in namespace):
+            raise InvalidRequestError(f"namespace is {namespace!r}. Pass a name, such as 'wiki'.")
+
+
+def _extractors(extract: object) -> Extractors:
+    """Spell each extension as ".msg". The longest come first, so that ".tar.gz" wins over ".gz"."""
     if not isinstance(extract, Mapping) or not all(
         isinstance(name, str) and name.strip(".") and callable(each)
         for name, each in extract.items()
     ):
         raise InvalidRequestError("extract must map extensions to functions, as in {'.msg': read}.")
-    # Longest first, so that ".tar.gz" wins over ".gz".
     by_length = sorted(extract, key=len, reverse=True)
-    return options | {
-        "extract": {f".{name.lstrip('.').lower()}": extract[name] for name in by_length}
-    }
+    return {f".{name.lstrip('.').lower()}": extract[name] for name in by_length}
 
 
 def _check_together(options: dict[str, Any], models: Sequence[str]) -> None:
@@ -147,6 +181,7 @@ def _names(names: Names, what: str) -> tuple[str, ...]:
 
 
 def listed_paths(paths: Paths) -> list[str]:
+    """Give one path, or several, as a list of str."""
     given = [paths] if isinstance(paths, str | os.PathLike) else iterate(paths, "paths", "paths")
     try:
         return [os.fsdecode(path) for path in given]

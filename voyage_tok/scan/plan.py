@@ -1,4 +1,4 @@
-"""Everything that a worker needs to price files. It holds names and options, and no tokenizer."""
+"""The plan of a scan: everything that a worker needs in order to price files."""
 
 import dataclasses
 import os
@@ -15,40 +15,51 @@ from ..find import File
 from ..text.inputs import whole_number
 from ..text.loader import Loader
 from .options import Extractors
+from .splitter import SplitText
 
+# With less text than this, the work that bundles save is not worth their own.
 _BUNDLED_BYTES = 250_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Reading):
-    """`ScanOptions` documents the options."""
+    """The caller's options, which `ScanOptions` documents, and what is known of the files.
+
+    It is sent to workers, so it holds the names of tokenizers, and no tokenizer.
+
+    Attributes:
+        counting: The models that have text to count, and a tokenizer to count it with.
+        unavailable: Why each of these models' tokenizers can't be had.
+        text_bytes: About how much text there is: infinite if it comes from standard input.
+        keeps_ids: Whether the chunks' ids are wanted, for a manifest or for the caller.
+        keeps_texts: Whether their texts and places are wanted too.
+        run_id: Tells runs apart, for workers' caches and for schedulers that reuse the results
+            of equal tasks.
+    """
 
     chunk_tokens: int | None = None
     overlap: int = 0
-    query: str | None = None
-    searches: int | None = None
-    truncate: bool = False
-    sample: bool = False
-    seed: int = 0
-    sample_share: float = 1
     stable: bool = False
+    truncate: bool = False
+    splitter: SplitText | None = None
+    extract: Extractors = dataclasses.field(default_factory=dict)
+    query: str | None = None
     input_type: InputType | None = None
     batch_api: bool = False
-    extract: Extractors = dataclasses.field(default_factory=dict)
     allow_approximate: bool = False
+    namespace: str | None = None
+    searches: int | None = None
+    sample: bool = False
+    seed: int = 0
 
     loader: Loader
     models: tuple[Model, ...]
-    # The models that have text to count, and a tokenizer to count it with.
     counting: tuple[str, ...] = ()
-    # Why each of these models' tokenizers can't be had.
     unavailable: dict[str, str] = dataclasses.field(default_factory=dict)
-    # About how much text there is: infinite if it comes from standard input.
     text_bytes: float = 0
     keeps_ids: bool = False
     keeps_texts: bool = False
-    # Tells runs apart, for workers' caches and for schedulers that reuse equal tasks' results.
-    token: bytes = dataclasses.field(default_factory=lambda: os.urandom(16))
+    run_id: bytes = dataclasses.field(default_factory=lambda: os.urandom(16))
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,34 +68,47 @@ class Plan(Reading):
             whole_number(
                 self.chunk_tokens, "chunk_tokens, which must pass overlap,", self.overlap + 1
             )
-        if self.truncate and (self.chunk_tokens or self.overlap or self.stable):
+        sets_our_cuts = self.chunk_tokens or self.overlap or self.stable
+        if self.truncate and sets_our_cuts:
             raise InvalidRequestError(
                 "truncate prices each document whole: it takes no chunk_tokens, overlap or stable."
+            )
+        if self.splitter is not None and (sets_our_cuts or self.truncate):
+            raise InvalidRequestError(
+                "splitter makes all the cuts: it takes no chunk_tokens, overlap, stable or "
+                "truncate. Give the splitter itself its size and overlap."
             )
         if self.format is not None:
             format_named(self.format)
 
     @cached_property
     def bundles(self) -> bool:
-        """Whether only sums are wanted, and of enough text for the work on each file to count."""
-        by_file = self.keeps_ids or self.sample or self.wanted or self.unavailable
-        return not by_file and self.text_bytes > _BUNDLED_BYTES
+        """Whether short documents are priced many at a time, which gives only their sums."""
+        needs_each_file = self.keeps_ids or self.sample or self.wanted or self.unavailable
+        return not needs_each_file and self.splitter is None and self.text_bytes > _BUNDLED_BYTES
+
+    @property
+    def calls_the_caller(self) -> bool:
+        """Whether it holds the caller's own functions, which may not pickle."""
+        return bool(self.extract) or self.splitter is not None
 
     def format_of(self, file: File) -> Format:
+        """Choose a file's format: by the caller's own readers, by `format`, or by its extension."""
         for extension in self.extract:
             if file.extension == extension or file.name.lower().endswith(extension):
                 return Format(extension[1:], "", partial(custom.read, self.extract, extension))
         return format_named(self.format) if self.format else format_of(file.extension)
 
     def options(self, model: Model) -> Options:
+        """Give the options of this model's requests."""
         # With searches, the query is theirs.
         query = None if self.searches else self.query
-        return Options(query, self.input_type, batch_api=self.batch_api).for_one_of(
-            model, self.models
-        )
+        options = Options(query, self.input_type, batch_api=self.batch_api)
+        return options.for_one_of(model, self.models)
 
     def rules(self, model: Model) -> Rules:
-        # Only the caller decides to approximate, so that all workers count alike.
+        """Give this model's billing rules, whose tokenizer loads at the first text."""
+        # Only the caller's process decides to approximate, so that all workers count alike.
         approximate = self.allow_approximate and model.name in self.unavailable
         endpoints = Endpoints(self.loader, size=self.text_bytes, unavailable=self.unavailable)
         return endpoints.rules(model, self.options(model), approximate)

@@ -4,12 +4,10 @@ from array import array
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
-from ..billing.bill import Bill, take
+from ..billing.bill import Bill, Refusal, take
 from ..catalog import Model
 from ..error import InvalidRequestError, TokenizerError
 from ..extract.source import Media, Texts
@@ -17,110 +15,150 @@ from ..find.omission import Omission, omission
 from .chunking import Chunker, Pieces
 from .ids import first_ids
 from .parts import Part
+from .places import LongTextPlaces, Places, places_in
 from .plan import Plan
-from .run import Columns, Priced, Refused, Run
+from .priced import MAX_PROBLEMS_LISTED, ChunkColumns, PricedInputs, RefusedInput, RefusedInputs
 
-MAX_PROBLEMS_LISTED = 1_000
-_LONG_RUN = 100
+# The bills of more inputs than this are worth holding as arrays.
+_MANY_INPUTS = 100
+
+
+class Outcome(NamedTuple):
+    """What some of a file came to for one model: its inputs, or why the file counts for nothing."""
+
+    model: str
+    result: PricedInputs | Omission
+
+
+class PricedBundle(NamedTuple):
+    """All the inputs of several short documents, and where each document's inputs end."""
+
+    inputs: PricedInputs
+    ends: Sequence[int]
 
 
 class Pricer:
-    """One for each model of a scan. It serves all of a process's threads."""
+    """What a process needs to price files for one model. It serves all of the process's threads."""
 
     def __init__(self, plan: Plan, model: Model) -> None:
         self.plan, self.model, self.rules = plan, model, plan.rules(model)
-
-    def omission(self, part: Part) -> Omission | None:
-        """Why the part isn't even opened for this model."""
-        why = not self.plan.allow_approximate and self.plan.unavailable.get(self.model.name)
-        if why and not part.file.omission and part.format.needs_tokenizer(self.model):
-            return Omission(f"can't be counted: {why}", True)
-        return part.file.omission or part.format.unwanted_by(self.model)
 
     @cached_property
     def chunker(self) -> Chunker:
         return Chunker.of(self.rules, self.plan)
 
-    def bundle(self, pieces: Pieces) -> Run:
-        """Of several whole documents."""
+    def omission(self, part: Part) -> Omission | None:
+        """Say why the part isn't even opened for this model, if it isn't."""
+        if part.file.omission:
+            return part.file.omission
+        why = not self.plan.allow_approximate and self.plan.unavailable.get(self.model.name)
+        if why and part.format.needs_tokenizer(self.model):
+            return Omission(f"can't be counted: {why}", failed=True)
+        return part.format.unwanted_by(self.model)
+
+    def bundle(self, pieces: Pieces) -> PricedBundle:
+        """Price the pieces of several whole documents. It raises if any would be refused."""
         bill = self.rules.bill_chunks(pieces.counts, pieces.refusals, pieces.sources)
         if bill.refusals:
             raise InvalidRequestError(bill.refusals[0].cause)
-        run = Run(
-            bill, Columns(tokens=pieces.counts if self.plan.searches else ()), self.rules.exact
-        )
-        sources = [pieces.sources[start] for start in run.starts()[:-1]]
-        run.ends = [bisect_right(sources, source) for source in range(sources[-1] + 1)]
-        return run
+        chunks = ChunkColumns(tokens=pieces.counts if self.plan.searches else ())
+        inputs = PricedInputs(bill, chunks, self.rules.exact)
+        documents = [pieces.sources[edge] for edge in inputs.chunk_edges()[:-1]]
+        ends = [bisect_right(documents, number) for number in range(documents[-1] + 1)]
+        return PricedBundle(inputs, ends)
 
 
-@dataclass(eq=False, slots=True)
 class PartPricer:
-    """One model's way through one part of a file."""
+    """Prices one part of a file for one model, and numbers its inputs as they come."""
 
-    pricer: Pricer
-    # The file's, which is part of its chunks' ids.
-    name: str
-    inputs: int = 0
-    listed: int = 0
-    pieces: int = 0
+    __slots__ = "_inputs_so_far", "_name", "_refused_so_far", "pricer"
 
-    def blame(self, error: Exception) -> Priced:
-        """Whatever a file does to its reader, the scan goes on."""
+    def __init__(self, pricer: Pricer, part: Part) -> None:
+        self.pricer = pricer
+        self._name = part.file.name
+        self._inputs_so_far = 0
+        self._refused_so_far: Counter[str] | None = None
+
+    def blame(self, error: Exception) -> Outcome:
+        """Put the error down to the file, so that the scan goes on, unless a tokenizer failed."""
         if isinstance(error, TokenizerError):
             raise error
-        return Priced(self.pricer.model.name, omission(error))
+        return Outcome(self.pricer.model.name, omission(error))
 
-    def of_media(self, content: Media) -> Priced:
-        places = range(len(content.media))
-        bill = self.pricer.rules.bill_media(content.media)
-        return self._run(Run(bill, Columns()), Texts([], content.rows), places)
+    def of_media(self, content: Media) -> Outcome:
+        inputs = PricedInputs(self.pricer.rules.bill_media(content.media), ChunkColumns())
+        return self._outcome(inputs, Texts([], content.rows), range(len(content.media)))
 
-    def of_pieces(self, pieces: Pieces, content: Texts | None) -> Priced:
-        """With no `content`, they are the next pieces of one long document."""
-        rules, sources, chunks = self.pricer.rules, pieces.sources, Columns()
-        where = content or Texts([])
-        if self.pricer.plan.keeps_ids:
-            records = take(where.record_ids, sources)
-            chunks = Columns(ids=first_ids(self.name, pieces.texts, records))
-        if self.pricer.plan.keeps_texts:
-            rows, fields = take(where.rows, sources), take(where.fields, sources)
-            first, self.pieces = self.pieces, 0 if content else self.pieces + len(sources)
-            numbers = _numbered(sources) if content else range(first, self.pieces)
-            chunks = Columns(pieces.texts, chunks.ids, rows, fields, records, numbers)
-        if self.pricer.plan.searches:
+    def of_texts(self, content: Texts, pieces: Pieces, weight: float = 1) -> Outcome:
+        """Price the pieces that were cut from `content`."""
+        places = places_in(content, pieces) if self.pricer.plan.keeps_texts else None
+        return self._of_pieces(content, pieces, places, weight)
+
+    def of_long_text(self, pieces: Pieces, places: LongTextPlaces) -> Outcome:
+        """Price the next pieces of a document that is too long to hold."""
+        own = places.of(pieces) if self.pricer.plan.keeps_texts else None
+        return self._of_pieces(Texts([]), pieces.without_blanks(), own, 1)
+
+    def _of_pieces(
+        self, content: Texts, pieces: Pieces, places: Places | None, weight: float
+    ) -> Outcome:
+        plan, rules, sources = self.pricer.plan, self.pricer.rules, pieces.sources
+        chunks = ChunkColumns()
+        if plan.keeps_ids:
+            record_ids = take(content.record_ids, sources)
+            ids = first_ids(plan.namespace, self._name, pieces.texts, record_ids)
+            chunks = ChunkColumns(ids=ids)
+        if places:
+            chunks = ChunkColumns(
+                texts=pieces.texts,
+                ids=ids,
+                rows=take(content.rows, sources),
+                fields=take(content.fields, sources),
+                record_ids=record_ids,
+                pieces=places.numbers,
+                starts=pieces.starts,
+                lines=places.lines,
+                pages=places.pages,
+            )
+        if plan.searches:
             chunks = chunks._replace(tokens=array("I", pieces.counts))
         bill = rules.bill_chunks(pieces.counts, pieces.refusals, sources)
-        return self._run(Run(bill, chunks, rules.exact, frozenset(where.fields)), where, sources)
+        inputs = PricedInputs(bill, chunks, rules.exact, frozenset(content.fields), weight=weight)
+        return self._outcome(inputs, content, sources)
 
-    def _run(self, run: Run, where: Texts, sources: Sequence[int]) -> Priced:
-        bill = run.bill
+    def _outcome(self, inputs: PricedInputs, content: Texts, sources: Sequence[int]) -> Outcome:
+        """Set the refused inputs apart. `sources` has each chunk's position in `content`."""
+        bill = inputs.bill
         if bill.refusals:
-            refusals = sorted(bill.refusals, key=lambda refusal: refusal.place)
-            starts, room = run.starts(), MAX_PROBLEMS_LISTED - self.listed
-            run.listed = [
-                Refused(self.inputs + place, rule, cause, *_origin(where, sources[starts[place]]))
-                for place, rule, cause, _ in refusals[:room]
-            ]
-            run.unlisted = Counter(refusal.rule for refusal in refusals[room:])
-            run.refused = bill.take(sorted({refusal.place for refusal in refusals}))
-            run.keep(bill.accepted()[0])
-            self.listed += len(run.listed)
-        self.inputs += len(bill.text_tokens)
-        if len(run.bill.text_tokens) > _LONG_RUN:
-            _shrink(run.bill)
-        return Priced(self.pricer.model.name, run)
+            edges = inputs.chunk_edges()
+            inputs.refused = self._refused(bill.refusals, content, take(sources, edges[:-1]))
+            inputs.refused_bill = bill.take(sorted({refusal.place for refusal in bill.refusals}))
+            inputs.keep_only(bill.accepted()[0])
+        self._inputs_so_far += len(bill.text_tokens)
+        if len(inputs.bill.text_tokens) > _MANY_INPUTS:
+            _shrink(inputs.bill)
+        return Outcome(self.pricer.model.name, inputs)
 
-
-def _origin(where: Texts, source: int) -> list[Any]:
-    return [each[source] if each else None for each in (where.rows, where.fields, where.record_ids)]
-
-
-def _numbered(sources: Sequence[int]) -> list[int]:
-    return [number for _, same in groupby(sources) for number, _ in enumerate(same)]
+    def _refused(
+        self, refusals: list[Refusal], content: Texts, sources: Sequence[int]
+    ) -> RefusedInputs:
+        """Count the refusals, and list the first. `sources` has each input's place in `content`."""
+        so_far = self._refused_so_far = self._refused_so_far or Counter()
+        refused = RefusedInputs()
+        for place, rule, cause, _ in sorted(refusals, key=lambda refusal: refusal.place):
+            if so_far[rule] + refused.counts[rule] < MAX_PROBLEMS_LISTED:
+                source = sources[place]
+                row = content.rows[source] if content.rows else None
+                field = content.fields[source] if content.fields else None
+                record_id = content.record_ids[source] if content.record_ids else None
+                number = self._inputs_so_far + place
+                refused.listed.append(RefusedInput(number, rule, cause, row, field, record_id))
+            refused.counts[rule] += 1
+        so_far += refused.counts
+        return refused
 
 
 def _shrink(bill: Bill) -> None:
-    """A worker holds the bills of a whole part, which may have millions of rows."""
+    """Pack a bill's columns. A worker holds those of a whole part, which may have many rows."""
     bill.text_tokens = array("I", bill.text_tokens)
     bill.demand = bill.demand._replace(tokens=array("I", bill.demand.tokens))

@@ -1,265 +1,223 @@
 """Price a large dataset from random parts of it.
 
-The files are laid end to end. That line is cut into equal stretches, and the part under one random
-point of each is priced. The stretches are halved, keeping the points so far, until the interval is
-narrow enough. A part's chance is in proportion to its length, so the mean cost of a unit of length,
-times the whole length, is unbiased.
+The files are laid end to end (`drawing`). That line is cut into equal stretches, and what lies
+under one random point of each is priced. The stretches are halved, keeping the points so far, until
+the interval is narrow enough. A part's chance is in proportion to its length, so the mean cost of a
+unit of length, times the whole length, is unbiased.
+
+The interval has two parts. The noise shows in how much neighbouring points differ. The other is
+what no point fell on, and so shows nowhere: a few rows that are very long, or very dense.
 """
 
 import math
 import random
-import statistics
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Generator, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator
 from contextlib import closing
 from decimal import Decimal
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
+from ..billing.bill import Tally
 from ..billing.estimate import tidy
-from ..extract.source import Span
 from ..find import File
 from ..find.omission import Omission
-from .accounts import Accounts, Sum
-from .parts import Part, spans_of
+from .accounts import Accounts, Totals
+from .drawing import Draw, FileLine
+from .parts import FILE_WEIGHT, Part
 from .plan import Plan
+from .priced import PricedInputs, RefusedInputs
 from .report import Sample
-from .run import Run
-from .stream import EMPTY, Closed, Event
-from .survey import text_in
+from .stream import EMPTY, FileEnd, FileEvent
 
-Stream = Callable[[list[Part]], Generator[Event, None, None]]
+Stream = Callable[[list[Part]], Generator[FileEvent, None, None]]
 
 _PRECISION = 0.01
 # Of the normal distribution's 95%, and a little more for small samples.
 _SPREAD = 2.05
 _FIRST_POINTS = 32
-_SHORTEST_RANGE, _LONGEST_RANGE, _RANGES = 16 << 10, 64 << 10, 8_192
-_WHOLE_FILE_BYTES = 1 << 20
-# With n points, about 2.5 / n of the line may be unlike all of them. A large part is an average
-# itself, and is taken to differ less.
-_UNSEEN, _UNSEEN_IF_LARGE, _LARGE_BYTES = 2.5, 0.3, 8 << 20
-# Of the work on a row, where one must be decoded to be skipped.
+# Rows that take up this many stretches between them escape every point one time in twenty.
+_UNSEEN_STRETCHES = 3
+# A part of this size is an average itself, and is taken to differ a tenth as much.
+_LARGE_BYTES, _LARGE_DIFFERS = 8 << 20, 0.1
+# Of the work on a row group, what it takes only to decode it.
 _DECODING_SHARE = 0.25
-# A file's length on the line is a guess at its cost, as so many bytes of text.
-_MEDIA_LENGTH = 50_000
+_PROBLEMS_OF_A_SPAN = 10
 
 
-class _Place(NamedTuple):
-    """A file's number, and that of one of its spans."""
+class _DrawResult(NamedTuple):
+    """What one draw came to for one model."""
 
-    file: int
-    span: int | None = None
-
-
-class _Priced(NamedTuple):
-    sum: Sum
-    closed: Closed
+    totals: Totals
+    end: FileEnd
 
 
 def take_sample(
     plan: Plan, files: list[File], accounts: dict[str, Accounts], stream: Stream
 ) -> dict[str, Sample] | None:
-    """Fill the accounts in. None, with them untouched, if reading everything is about as quick."""
-    sampler = _Sampler(plan, files, accounts, stream)
+    """Fill each model's accounts in, or give None if reading everything is about as quick."""
+    line = FileLine(plan, files)
+    if not line.length:
+        return None
+    estimators = {name: _Estimator(line, own) for name, own in accounts.items()}
     chance = random.Random(plan.seed)
-    points = [(n + chance.random()) / _FIRST_POINTS for n in range(_FIRST_POINTS)]
-    while sampler.line:
-        places = list(map(sampler.place_at, points))
-        if sampler.work(places) > sampler.line_bytes / 2:
-            break
-        if sampler.unseen(places) < _PRECISION:
-            sampler.read(places)
-            margins = {name: sampler.margin(name, places) for name in accounts}
-            if all(margin <= _PRECISION * cost for cost, margin in margins.values()):
-                return {name: sampler.fill(name, places, margins[name][1]) for name in accounts}
-        halves = 2 * len(points)
-        points += [((int(point * halves) ^ 1) + chance.random()) / halves for point in points]
-        points.sort()
-    return None
+    points = [(number + chance.random()) / _FIRST_POINTS for number in range(_FIRST_POINTS)]
+    drawn: dict[float, Draw] = {}
+    while True:
+        drawn.update(zip(points, line.draws_at(points), strict=True))
+        draws = [drawn[point] for point in sorted(drawn)]
+        if _work(line, draws) > (line.size + FILE_WEIGHT * len(line.files)) / 2:
+            return None
+        if _may_be_enough(line, draws):
+            _read(line, [*line.apart, *draws], estimators, stream)
+            if all(each.is_precise(draws) for each in estimators.values()):
+                return {name: each.fill_accounts(draws) for name, each in estimators.items()}
+        # Each new point goes in the half of its stretch that has none.
+        halves = 2 * len(drawn)
+        empty = sorted(set(range(halves)) - {int(point * halves) for point in drawn})
+        points = [(half + chance.random()) / halves for half in empty]
 
 
-class _Sampler:
-    def __init__(
-        self, plan: Plan, files: list[File], accounts: dict[str, Accounts], stream: Stream
-    ) -> None:
-        self._plan, self._accounts, self._stream = plan, accounts, stream
-        parts = [Part(file, plan.format_of(file)) for file in files]
-        # Like beside like, so that neighbouring points differ little.
-        parts.sort(key=lambda part: (part.format.name, part.size.bit_length() // 2))
-        self._parts, self._lengths = parts, list(map(self._length, parts))
-        whole = self._read_whole()
-        self.line = [number for number in range(len(parts)) if number not in whole]
-        self._whole = [_Place(number) for number in sorted(whole)]
-        self._ends = list(accumulate(self._lengths[number] for number in self.line))
-        self.line_bytes = sum(parts[number].size for number in self.line)
-        self._range = min(max(self.line_bytes // _RANGES, _SHORTEST_RANGE), _LONGEST_RANGE)
-        self._spans: dict[int, tuple[Sequence[Span], Sequence[int]]] = {}
-        self._priced: dict[_Place, dict[str, _Priced]] = {}
+def _work(line: FileLine, draws: list[Draw]) -> float:
+    """Guess the work of reading the draws, as so many stored bytes."""
+    parts = map(line.part_of, set(draws))
+    spans = sum(part.size * max(part.share, _DECODING_SHARE) for part in parts)
+    return spans + FILE_WEIGHT * len({draw.file for draw in draws})
 
-    def place_at(self, point: float) -> _Place:
-        at = point * self._ends[-1]
-        index = min(bisect_right(self._ends, at), len(self.line) - 1)
-        number = self.line[index]
-        if number not in self._spans:
-            part = self._parts[number]
-            spans = spans_of(self._plan, part, self._range) if _is_divisible(part) else []
-            # Spans that are made on demand are all of one size.
-            sums = [*accumulate(span.size for span in spans)] if isinstance(spans, list) else ()
-            step = spans[0].size if spans else 1
-            self._spans[number] = spans, sums or range(step, part.size, step)
-        spans, ends = self._spans[number]
-        within = (1 - (self._ends[index] - at) / self._lengths[number]) * self._size(number)
-        return _Place(number, min(bisect_right(ends, within), len(spans) - 1) if spans else None)
 
-    def work(self, places: Sequence[_Place]) -> float:
-        """In bytes that are read and priced."""
-        parts = map(self._part, set(places))
-        return sum(p.size for p in parts)
+def _may_be_enough(line: FileLine, draws: list[Draw]) -> bool:
+    """Whether so many points would be enough for data that is all alike."""
+    differing = sum(_LARGE_DIFFERS if _is_large(line, draw) else 1 for draw in draws) / len(draws)
+    return _UNSEEN_STRETCHES * differing / len(draws) < _PRECISION
 
-    def unseen(self, places: list[_Place]) -> float:
-        """The share of the cost that may lie where no point fell."""
-        usual = statistics.median(self._part(place).size for place in places)
-        return (_UNSEEN_IF_LARGE if usual > _LARGE_BYTES else _UNSEEN) / len(places)
 
-    def read(self, places: list[_Place]) -> None:
-        new = [each for each in dict.fromkeys(self._whole + places) if each not in self._priced]
-        waiting = iter(new)
-        sums: dict[str, Sum] = {}
-        priced: dict[str, _Priced] = {}
-        with closing(self._stream(list(map(self._part, new)))) as events:
-            for _, model, item in events:
-                if model not in sums:
-                    sums[model] = self._accounts[model].new_sum()
-                if isinstance(item, Run):
-                    sums[model].add(item)
-                    continue
-                own = self._accounts[model].new_sum() if item.omission else sums[model]
-                priced[model] = _Priced(own, item)
-                if len(priced) == len(self._accounts):
-                    self._priced[next(waiting)], sums, priced = priced, {}, {}
+def _is_large(line: FileLine, draw: Draw) -> bool:
+    """Whether it is a large row group or file. A range is large only for holding one long row."""
+    part = line.part_of(draw)
+    return part.size > _LARGE_BYTES and not (part.span and part.format.streams)
 
-    def margin(self, model: str, places: list[_Place]) -> tuple[float, float]:
-        """The cost, and how far the interval reaches to each side."""
-        costs = self._costs(model, places, evened=True)
-        roughly = self._accounts[model].prices.roughly
-        # Neighbours' differences measure the noise, and leave out what the stretches account for.
-        variance = sum((a - b) ** 2 for a, b in pairwise(costs)) / 2
-        known = sum(roughly(self._priced[place][model].sum.tally) for place in self._whole)
-        margin = math.hypot(_SPREAD * math.sqrt(variance), self.unseen(places) * sum(costs))
-        return known + sum(costs), margin
 
-    def fill(self, model: str, places: list[_Place], margin: float) -> Sample:
-        accounts, omitted = self._accounts[model], self._omitted(model)
-        for place in self._whole:
-            accounts.total.include(self._priced[place][model].sum)
-        evened, plain = (sum(self._costs(model, places, each)) for each in (True, False))
-        for place in places:
-            if place.file not in omitted:
-                weight = self._weight(model, place, len(places)) * (evened / plain if plain else 1)
-                accounts.total.include(self._priced[place][model].sum, weight)
+def _read(
+    line: FileLine, draws: list[Draw], estimators: dict[str, "_Estimator"], stream: Stream
+) -> None:
+    """Price those of the draws that are new, for every model."""
+    known = next(iter(estimators.values())).readings
+    new = [draw for draw in dict.fromkeys(draws) if draw not in known]
+    waiting = {name: iter(new) for name in estimators}
+    totals = {name: each.accounts.new_totals() for name, each in estimators.items()}
+    with closing(stream(list(map(line.part_of, new)))) as events:
+        for _, name, item in events:
+            if isinstance(item, PricedInputs):
+                totals[name].add(item)
+                continue
+            estimator = estimators[name]
+            own = estimator.accounts.new_totals() if item.omission else totals[name]
+            estimator.readings[next(waiting[name])] = _DrawResult(own, item)
+            totals[name] = estimator.accounts.new_totals()
+
+
+class _Estimator:
+    """Works out one model's figures from the draws that have been read."""
+
+    def __init__(self, line: FileLine, accounts: Accounts) -> None:
+        self._line, self.accounts = line, accounts
+        self.readings: dict[Draw, _DrawResult] = {}
+
+    def is_precise(self, draws: list[Draw]) -> bool:
+        costs = self._costs(draws)
+        known = sum(self._cost(draw) for draw in self._line.apart)
+        return self._margin(draws, costs) <= _PRECISION * (known + sum(costs))
+
+    def fill_accounts(self, draws: list[Draw]) -> Sample:
+        line, accounts, omitted = self._line, self.accounts, self._omitted()
+        for draw in line.apart:
+            accounts.total.include(self.readings[draw].totals)
+        for draw, points in Counter(draws).items():
+            if draw.file not in omitted:
+                times = points * self._times(draw, len(draws))
+                accounts.total.include(self.readings[draw].totals, times)
         accounts.total.guess_requests()
-        numbers = [place.file for place in places]
-        for number, part in enumerate(self._parts):
-            if omission := omitted.get(number) or part.format.unwanted_by(accounts.model):
-                accounts.omit(part.file.path, omission)
-            elif read := self._priced.get(_Place(number)):
-                accounts.list_file(part, read[model].sum, read[model].closed.notes)
-            else:
-                first, stop = bisect_left(numbers, number), bisect_right(numbers, number)
-                near = places[first:stop] or [places[min(first, len(places) - 1)]]
-                accounts.list_file(part, *self._like(model, number, near))
+        self._list_files(draws, omitted)
         cost = accounts.prices.estimate(accounts.total.tally, 0).cost
-        reach = Decimal(f"{margin:.3g}")
-        sizes = (
-            each[model].closed.span_size or self._part(p).size for p, each in self._priced.items()
-        )
-        share = min(1.0, sum(sizes) / sum(part.size for part in self._parts))
-        return Sample(share, tidy(max(cost - reach, Decimal(0))), tidy(cost + reach))
+        margin = Decimal(f"{self._margin(draws, self._costs(draws)):.3g}")
+        priced = sum(part.size * part.share for part in map(line.part_of, self.readings))
+        share = min(1.0, priced / sum(part.size for part in line.files))
+        return Sample(share, tidy(max(cost - margin, Decimal(0))), tidy(cost + margin))
 
-    def _costs(self, model: str, places: list[_Place], evened: bool) -> list[float]:
-        """What each point adds to the total.
+    def _cost(self, draw: Draw) -> float:
+        return self.accounts.prices.roughly(self.readings[draw].totals.tally)
 
-        The rows that start in a span run past its end or fall short of it, by bytes that add up to
-        none over a file. Evening those out at the neighbours' rate removes noise and adds no bias.
-        """
-        roughly, omitted = self._accounts[model].prices.roughly, self._omitted(model)
-        distinct = [place for place in dict.fromkeys(places) if place.file not in omitted]
-        read = [self._priced[place][model] for place in distinct]
-        costs = {}
-        for number, (place, (part, closed)) in enumerate(zip(distinct, read, strict=True)):
-            cost = roughly(part.tally)
-            if evened and closed.owned is not None:
-                near = [*read[max(number - 2, 0) : number], *read[number + 1 : number + 3]]
-                near = [each for each in near if each.closed.owned]
-                owned = sum(each.closed.owned or 0 for each in near)
-                rate = sum(roughly(each.sum.tally) for each in near) / max(owned, 1)
-                cost -= rate * (closed.owned - closed.span_size)
-            costs[place] = cost * self._weight(model, place, len(places))
-        return [costs.get(place, 0) for place in places]
+    def _times(self, draw: Draw, points: int) -> float:
+        """Give how many times a draw counts, to stand for the stretch of one point."""
+        return self._line.length / points / self._line.length_of(draw)
 
-    def _like(self, model: str, number: int, places: list[_Place]) -> tuple[Sum, list[str]]:
-        """A file's rough figures, from its own parts or else from its neighbour's."""
-        file, notes = self._accounts[model].new_sum(), []
-        length = sum(self._length_of(model, place) for place in places)
-        for place in dict.fromkeys(places):
-            part, closed = self._priced[place][model]
-            file.tally = file.tally.plus(part.tally.times(self._lengths[number] / length))
-            if place.file == number:
-                # A span's rows are numbered from its own start.
-                file.listed += [each._replace(row=None) for each in part.listed[:10]]
-                file.fields, notes = file.fields | part.fields, closed.notes
-        file.exact = False
-        file.guess_requests()
-        return file, notes
+    def _costs(self, draws: list[Draw]) -> list[float]:
+        """Give the cost of each point's stretch."""
+        omitted = self._omitted()
+        return [
+            0 if draw.file in omitted else self._cost(draw) * self._times(draw, len(draws))
+            for draw in draws
+        ]
 
-    def _omitted(self, model: str) -> dict[int, Omission]:
-        """The files that proved to count for nothing. One empty span says nothing of its file."""
+    def _margin(self, draws: list[Draw], costs: list[float]) -> float:
+        """Give how far the interval reaches to each side."""
+        # Neighbours' differences measure the noise, and leave out what the stretches account for.
+        variance = sum((one - other) ** 2 for one, other in pairwise(costs)) / 2
+        doubts = map(self._doubt, draws, costs, [self._line.length / len(draws)] * len(draws))
+        unseen = _UNSEEN_STRETCHES * sum(doubts) / len(draws)
+        return math.hypot(_SPREAD * math.sqrt(variance), unseen)
+
+    def _doubt(self, draw: Draw, cost: float, stretch: float) -> float:
+        """Give what a stretch like this one might cost if it were unlike all that was read."""
+        if _is_large(self._line, draw):
+            return cost * _LARGE_DIFFERS
+        if not self._line.files[draw.file].format.needs_tokenizer(self.accounts.model):
+            return cost
+        # No text has more than a token in each byte, and a row of digits has that.
+        return max(cost, stretch * self.accounts.prices.roughly(Tally(text_tokens=1)))
+
+    def _omitted(self) -> dict[int, Omission]:
+        """Give the files that proved to count for nothing. One empty span doesn't prove that."""
         return {
-            place.file: omission
-            for place, priced in self._priced.items()
-            if (omission := priced[model].closed.omission)
-            and (place.span is None or omission != EMPTY)
+            draw.file: end.omission
+            for draw, (_, end) in self.readings.items()
+            if end.omission and (draw.span is None or end.omission != EMPTY)
         }
 
-    def _weight(self, model: str, place: _Place, points: int) -> float:
-        return self._ends[-1] / points / self._length_of(model, place)
+    def _list_files(self, draws: list[Draw], omitted: dict[int, Omission]) -> None:
+        accounts = self.accounts
+        numbers = [draw.file for draw in draws]
+        for number, part in enumerate(self._line.files):
+            if omission := omitted.get(number) or part.format.unwanted_by(accounts.model):
+                accounts.omit(part.file, omission)
+            elif whole := self.readings.get(Draw(number)):
+                accounts.list_file(part, *whole)
+            else:
+                first, stop = bisect_left(numbers, number), bisect_right(numbers, number)
+                near = draws[first:stop] or [draws[min(first, len(draws) - 1)]]
+                accounts.list_file(part, *self._guess_file(number, near))
 
-    def _length_of(self, model: str, place: _Place) -> float:
-        if place.span is None:
-            return self._lengths[place.file]
-        size = self._priced[place][model].closed.span_size or self._part(place).size
-        return self._lengths[place.file] * max(size, 1) / self._size(place.file)
-
-    def _size(self, number: int) -> int:
-        """What the file's spans add up to."""
-        ends = self._spans[number][1]
-        return ends[-1] if isinstance(ends, list) else self._parts[number].size
-
-    def _part(self, place: _Place) -> Part:
-        part = self._parts[place.file]
-        return (
-            part
-            if place.span is None
-            else part._replace(span=self._spans[place.file][0][place.span])
-        )
-
-    def _length(self, part: Part) -> float:
-        """0 for a file that no model takes."""
-        if part.file.omission or all(map(part.format.unwanted_by, self._plan.models)):
-            return 0
-        return text_in(part.file, part.format) if part.format.weight else _MEDIA_LENGTH
-
-    def _read_whole(self) -> set[int]:
-        """The files that take no time, and those so large that the first points would hit them."""
-        lengths, rest = self._lengths, sum(self._lengths)
-        whole = {number for number, length in enumerate(lengths) if not length}
-        for number in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
-            if not _is_divisible(self._parts[number]) and lengths[number] > rest / _FIRST_POINTS:
-                whole.add(number)
-                rest -= lengths[number]
-        return whole
+    def _guess_file(self, number: int, near: list[Draw]) -> _DrawResult:
+        """Give a file rough figures, from its own spans or else from its neighbour's."""
+        line, file, end = self._line, self.accounts.new_totals(), FileEnd(None)
+        file.refused = RefusedInputs()
+        for draw, points in Counter(near).items():
+            totals, own_end = self.readings[draw]
+            times = points / len(near) * line.length_of(Draw(number)) / line.length_of(draw)
+            file.tally = file.tally.plus(totals.tally.times(times))
+            if draw.file == number and not own_end.omission:
+                file.fields, end = file.fields | totals.fields, own_end
+                if totals.refused:
+                    file.refused.include(_without_rows(totals.refused))
+        file.exact = False
+        file.guess_requests()
+        return _DrawResult(file, end)
 
 
-def _is_divisible(part: Part) -> bool:
-    return part.size > _WHOLE_FILE_BYTES and bool(part.format.parts) and not part.file.is_packed
+def _without_rows(refused: RefusedInputs) -> RefusedInputs:
+    """Give a few of a span's refusals, without their rows, which count from the span's start."""
+    some = RefusedInputs()
+    some.listed = [each._replace(row=None) for each in refused.listed[:_PROBLEMS_OF_A_SPAN]]
+    some.counts = refused.counts
+    return some

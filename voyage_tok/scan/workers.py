@@ -1,136 +1,182 @@
 """Run tasks on this machine's cores or on the caller's executor, and keep their order."""
 
+import time
 from collections import deque
 from collections.abc import Generator, Iterable
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import takewhile
 from weakref import WeakSet
 
 from ..error import VoyageError
-from ..extract import isolation
+from ..extract.isolation import READERS
 from ..find.omission import Omission
-from ..processes import cores, start_pool, stop_pool
+from ..processes import cores
+from ..processes.pool import ThreadGroup, WorkerPool
+from ..text.engines import use_one_thread
 from .parts import PART_BYTES, Part
 from .plan import Plan
-from .reading import End, Reader, Step, read_task
-from .run import Priced
+from .pricing import Outcome
+from .reading import PartEnd, PartReader, Step, read_task
 
 Task = list[Part]
-Steps = Future[list[Step]]
 
-# Rough seconds for a byte of text, for a file, and for a worker to start and load.
-_PYTHON_SECONDS, _ENGINE_SECONDS = 2e-9, 8e-9
-_START_SECONDS, _LOAD_SECONDS = 0.3, 0.7
-_CUTTING_SECONDS, _FILE_SECONDS = 1.2e-8, 1e-4
+# Rough seconds for a byte of text: in Python, in the engine, and to cut it into small chunks.
+_PYTHON_SECONDS, _ENGINE_SECONDS, _CUTTING_SECONDS = 2e-9, 8e-9, 1.2e-8
+_STABLE_CUTS_FACTOR = 2.5
+# Rough seconds for any file, for a worker to start, and for it to load a tokenizer.
+_FILE_SECONDS, _START_SECONDS, _LOAD_SECONDS = 1e-4, 0.3, 0.7
 _SHARING_OVERHEAD = 1.2
-# Threads, since these mostly wait, and memory:// is this process's own.
-_REMOTE_READERS = 8
+# Remote files mostly wait. Other servers than a bucket's may want a connection for each thread.
+_BUCKET_THREADS, _REMOTE_THREADS = 32, 8
+_SMALL_OBJECT_BYTES = 1 << 20
 _LARGE_BYTES = 50_000
-# Enough to keep a large cluster busy. Results without texts are small.
+# Enough to keep a large cluster busy. Results without ids or texts are small.
 _TASKS_AHEAD = 4_096
 _TASKS_AHEAD_OF_EACH_CORE = 4
+# How long a Dask cluster that has lost its last worker is given to start another.
+_CLUSTER_PATIENCE_SECONDS, _CLUSTER_CHECK_SECONDS = 30.0, 1.0
 
 
 def run(
-    reader: Reader, tasks: list[Task], executor: Executor | None
+    reader: PartReader, tasks: list[Task], executor: Executor | None
 ) -> Generator[tuple[Task, Iterable[Step]], None, None]:
-    """`reader` serves the tasks that stay in this process; workers make their own from its plan."""
+    """Give each task with its steps, in order.
+
+    `reader` serves the tasks that stay in this process. Other processes make their own.
+    """
     plan = reader.plan
-    ahead = _TASKS_AHEAD
-    if plan.keeps_ids and tasks[1:]:
-        # Results are then large, except those of documents, whose tasks are few bytes.
-        largest = max(sum(part.size for part in task) for task in tasks)
-        ahead = cores() + max(
-            1, min(_TASKS_AHEAD_OF_EACH_CORE * cores(), PART_BYTES // max(largest, 1))
-        )
+    ahead = _tasks_ahead(plan, tasks)
     # None stands for a task to run on this thread. The engine uses every core even so.
-    futures: deque[Steps | None] = deque()
-    with closing(_pool(reader, tasks, executor)) as pool:
+    futures: deque[Future[list[Step]] | None] = deque()
+    with closing(_runner(reader, tasks, executor)) as runner:
         lost_until = 0
         for number, task in enumerate(tasks):
             # After a loss, new work waits, so that the same crash can't undo the retries.
-            for later in (
-                tasks[number + len(futures) : number + ahead] if number >= lost_until else ()
-            ):
-                futures.append(None if _stays_here(later, plan) else pool.submit(later))
+            if number >= lost_until:
+                for later in tasks[number + len(futures) : number + ahead]:
+                    futures.append(runner.submit(later) if runner.takes(later, plan) else None)
             future = futures.popleft()
             try:
-                steps = future.result() if future else reader.steps(task)
+                steps = runner.result(future) if future else reader.steps(task)
             except VoyageError:
                 raise
             except Exception:  # Each executor has its own errors for a lost worker.
                 lost_until = number + 1 + len(futures)
-                steps = [step for part in task for step in _alone(pool, part, plan)]
+                steps = [step for part in task for step in _retry_alone(runner, part, plan)]
             yield task, steps
 
 
-def _stays_here(task: Task, plan: Plan) -> bool:
-    """A worker would have to hold all the chunks of a large part that can't be divided."""
-    file, kind, *_ = part = task[0]
-    is_huge = kind.streams and part.size > (PART_BYTES // 2 if file.is_packed else 2 * PART_BYTES)
-    return file.is_stdin or (plan.keeps_ids and is_huge)
+def _tasks_ahead(plan: Plan, tasks: list[Task]) -> int:
+    """Decide how many tasks may be under way, or done and waiting, at one time."""
+    if not plan.keeps_ids or len(tasks) < 2:
+        return _TASKS_AHEAD
+    if threads := _remote_threads(tasks):
+        return threads + cores()
+    # Results that hold ids or texts are about as large as the bytes that were read.
+    largest = max(sum(part.size for part in task) for task in tasks)
+    fitting = max(1, PART_BYTES // max(largest, 1))
+    return cores() + min(fitting, _TASKS_AHEAD_OF_EACH_CORE * cores())
 
 
-def _gains_from_threads(part: Part, plan: Plan) -> bool:
-    """Other small files, and ids, are all Python's work, which on threads takes twice as long."""
-    if part.is_short or part.format.isolated or part.file.is_remote:
-        return True
-    is_large = part.size * part.format.weight > _LARGE_BYTES
-    # The caller's own reader may be slow, or wait.
-    return not isinstance(part.format.reader, str) or (is_large and not plan.keeps_ids)
-
-
-def _alone(pool: "_Pool", part: Part, plan: Plan) -> list[Step]:
+def _retry_alone(runner: "_Runner", part: Part, plan: Plan) -> list[Step]:
+    """Run one part of a task that was lost. If it is lost again, the file has failed."""
     try:
-        future = pool.submit([part])
-        assert future is not None
-        return future.result()
+        return runner.result(runner.submit([part]))
     except VoyageError:
         raise
     except Exception as error:
-        lost = Omission(f"was not counted: its worker failed ({error!r:.300}).", True)
-        return [*(Priced(model.name, lost) for model in plan.models), End()]
+        lost = Omission(f"was not counted: its worker failed ({error!r:.300}).", failed=True)
+        return [*(Outcome(model.name, lost) for model in plan.models), PartEnd()]
 
 
-class _Pool:
-    """No workers at all."""
+class _Runner:
+    """Somewhere to send tasks. This one takes none, so all run on the caller's thread."""
 
-    def submit(self, task: Task) -> Steps | None:
-        return None
+    def takes(self, task: Task, plan: Plan) -> bool:
+        return False
+
+    def submit(self, task: Task) -> Future[list[Step]]:
+        raise NotImplementedError
+
+    def result(self, future: Future[list[Step]]) -> list[Step]:
+        return future.result()
 
     def close(self) -> None:
-        isolation.Group().stop()
+        READERS.stop()
 
 
-class _Threads(_Pool):
-    def __init__(self, reader: Reader, count: int) -> None:
-        self._reader, self._group = reader, isolation.Group()
+class _OnThreads(_Runner):
+    """Threads of this process, for the tasks that mostly wait or run native code."""
+
+    def __init__(self, reader: PartReader, count: int) -> None:
+        self._reader, self._group = reader, ThreadGroup()
         self._threads = ThreadPoolExecutor(count, initializer=self._group.join)
 
-    def submit(self, task: Task) -> Steps | None:
-        plan = self._reader.plan
+    def takes(self, task: Task, plan: Plan) -> bool:
         gaining = sum(part.weight for part in task if _gains_from_threads(part, plan))
-        if 2 * gaining < sum(part.weight for part in task):
-            return None
+        return _can_leave(task, plan) and 2 * gaining >= sum(part.weight for part in task)
+
+    def submit(self, task: Task) -> Future[list[Step]]:
         steps = takewhile(lambda _: not self._group.stopped, self._reader.steps(task))
         return self._threads.submit(list, steps)
 
     def close(self) -> None:
-        self._group.stop()
+        READERS.stop(self._group)
         self._threads.shutdown(cancel_futures=True)
 
 
-class _Given(_Pool):
+class _InProcesses(_Runner):
+    """A worker process for each core, each called from a thread of this one."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._pool, self._group = plan, WorkerPool(), ThreadGroup()
+        self._threads = ThreadPoolExecutor(cores(), initializer=self._group.join)
+
+    def takes(self, task: Task, plan: Plan) -> bool:
+        return _can_leave(task, plan)
+
+    def submit(self, task: Task) -> Future[list[Step]]:
+        return self._threads.submit(self._call, task)
+
+    def close(self) -> None:
+        self._pool.stop(self._group)
+        self._threads.shutdown(cancel_futures=True)
+        super().close()
+
+    def _call(self, task: Task) -> list[Step]:
+        result = self._pool.call(_read_on_one_core, self._plan, task)
+        if isinstance(result, VoyageError):
+            raise result
+        return result
+
+
+def _read_on_one_core(plan: Plan, task: Task) -> list[Step] | VoyageError:
+    """Read a task in a worker, whose siblings have the other cores. Our errors go back whole."""
+    use_one_thread()
+    try:
+        return read_task(plan, task)
+    except VoyageError as error:
+        return error
+
+
+class _OnExecutor(_Runner):
+    """The caller's own executor."""
+
     def __init__(self, plan: Plan, executor: Executor) -> None:
         self._plan, self._executor = plan, executor
-        self._futures: WeakSet[Steps] = WeakSet()
+        self._futures: WeakSet[Future[list[Step]]] = WeakSet()
+        self._has_had_workers = bool(self._dask_workers())
 
-    def submit(self, task: Task) -> Steps:
+    def takes(self, task: Task, plan: Plan) -> bool:
+        return _can_leave(task, plan)
+
+    def submit(self, task: Task) -> Future[list[Step]]:
         try:
             future = self._executor.submit(read_task, self._plan, task)
         except BrokenExecutor as error:
-            (future := Steps()).set_exception(error)
+            future = Future()
+            future.set_exception(error)
         except RuntimeError as error:
             raise VoyageError(
                 f"The executor takes no work ({error}). Pass a running one."
@@ -138,56 +184,92 @@ class _Given(_Pool):
         self._futures.add(future)
         return future
 
+    def result(self, future: Future[list[Step]]) -> list[Step]:
+        """Wait for the task. Dask would wait for ever once its last worker has died."""
+        last_seen = time.monotonic()
+        while not wait([future], _CLUSTER_CHECK_SECONDS).done and not future.cancelled():
+            if self._dask_workers():
+                self._has_had_workers, last_seen = True, time.monotonic()
+            elif self._has_had_workers and time.monotonic() - last_seen > _CLUSTER_PATIENCE_SECONDS:
+                raise VoyageError(
+                    "The Dask cluster has lost its last worker, and none has joined in "
+                    f"{_CLUSTER_PATIENCE_SECONDS:.0f} seconds. Start some with `dask worker`, "
+                    "and run this again."
+                )
+        return future.result()
+
     def close(self) -> None:
         for future in list(self._futures):
             future.cancel()
         super().close()
 
-
-class _Processes(_Pool):
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._pool = plan, start_pool()
-
-    def submit(self, task: Task) -> Steps:
-        try:
-            future = self._pool.submit(read_task, self._plan, task)
-        except BrokenExecutor:
-            self.close()
-            self._pool = start_pool()
-            future = self._pool.submit(read_task, self._plan, task)
-        return future
-
-    def close(self) -> None:
-        stop_pool(self._pool)
-        super().close()
+    def _dask_workers(self) -> int:
+        """Count the workers, if the executor is Dask's. It has no public way to its client."""
+        client = getattr(self._executor, "_client", None)
+        if client is None or getattr(client, "status", None) != "running":
+            return 0
+        return len(client.nthreads())
 
 
-def _pool(reader: Reader, tasks: list[Task], executor: Executor | None) -> _Pool:
+def _can_leave(task: Task, plan: Plan) -> bool:
+    """Whether a task may run elsewhere, where all its results are held until it is done."""
+    part = task[0]
+    too_large = 2 * PART_BYTES if part.file.can_seek else PART_BYTES // 2
+    has_too_many_chunks = plan.keeps_ids and part.format.streams and part.size > too_large
+    return not (part.file.is_stdin or has_too_many_chunks)
+
+
+def _gains_from_threads(part: Part, plan: Plan) -> bool:
+    """Other small files, and ids, are all Python's work, which on threads takes twice as long."""
+    if part.is_short or part.format.isolated or part.file.is_remote:
+        return True
+    # The caller's own reader may be slow, or wait.
+    is_callers = not isinstance(part.format.reader, str)
+    return is_callers or (part.size * part.format.weight > _LARGE_BYTES and not plan.keeps_ids)
+
+
+def _runner(reader: PartReader, tasks: list[Task], executor: Executor | None) -> _Runner:
     plan = reader.plan
     if executor is not None:
-        return _Given(plan, executor)
-    if any(part.file.is_remote for task in tasks for part in task):
-        return _Threads(reader, _REMOTE_READERS)
-    # The caller's own readers stay in the caller's process.
-    if not plan.extract and not plan.sample and tasks[1:] and _needs_processes(tasks, plan):
-        return _Processes(plan)
+        return _OnExecutor(plan, executor)
+    # Remote files stay in this process, since memory:// and logins are its own.
+    if threads := _remote_threads(tasks):
+        reader.preload()
+        return _OnThreads(reader, threads)
+    may_use_processes = len(tasks) > 1 and not plan.calls_the_caller and not plan.sample
+    if may_use_processes and _needs_processes(tasks, plan):
+        return _InProcesses(plan)
     reader.preload()
-    return _Threads(reader, cores() + 1) if tasks[1:] else _Pool()
+    return _OnThreads(reader, cores() + 1) if len(tasks) > 1 else _Runner()
+
+
+def _remote_threads(tasks: list[Task]) -> int:
+    """Decide how many remote files are read at once: 0 if there are none."""
+    remote = [part for task in tasks for part in task if part.file.is_remote]
+    if not remote:
+        return 0
+    are_in_buckets = all(part.file.is_in_bucket for part in remote)
+    are_small = sum(part.size for part in remote) < len(remote) * _SMALL_OBJECT_BYTES
+    return _BUCKET_THREADS if are_in_buckets and are_small else _REMOTE_THREADS
 
 
 def _needs_processes(tasks: list[Task], plan: Plan) -> bool:
-    """In one process the engine and isolated readers use every core, and the rest only one."""
-    serial = parallel = 0.0
-    cutting = _CUTTING_SECONDS * (2.5 if plan.stable else 1) if plan.chunk_tokens else 0
+    """Guess whether processes would finish sooner, although each must start and load first.
+
+    In one process, the engine and the isolated readers use every core, and Python only one.
+    """
+    serial = parallel = cutting = 0.0
+    if plan.chunk_tokens:
+        cutting = _CUTTING_SECONDS * (_STABLE_CUTS_FACTOR if plan.stable else 1)
     for task in tasks:
         for part in task:
-            serial += 0 if part.is_short else _FILE_SECONDS
+            if not part.is_short:
+                serial += _FILE_SECONDS
             if part.format.isolated:
                 parallel += part.weight * _ENGINE_SECONDS
-            else:
-                text = part.size * bool(part.format.weight)
-                serial += text * (_PYTHON_SECONDS + cutting * part.format.is_plain)
-                parallel += text * _ENGINE_SECONDS
+            elif part.format.weight:
+                serial += part.size * (_PYTHON_SECONDS + (cutting if part.format.is_plain else 0))
+                parallel += part.size * _ENGINE_SECONDS
     alone = serial + parallel / cores()
-    shared = (serial * _SHARING_OVERHEAD + parallel) / min(cores(), len(tasks) or 1)
-    return shared + _START_SECONDS + _LOAD_SECONDS * bool(plan.counting) < alone
+    shared = (serial * _SHARING_OVERHEAD + parallel) / min(cores(), len(tasks))
+    return shared + _START_SECONDS + (_LOAD_SECONDS if plan.counting else 0) < alone

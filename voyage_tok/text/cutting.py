@@ -65,7 +65,7 @@ def split(
         # A text this short mostly fits, and one count shows that.
         if 0 < len(text) <= budget and tokenizer.has_seams and tokenizer.count_one(text) <= budget:
             return [text]
-        return [piece for pieces, _ in splitter.split([text]) for piece in pieces]
+        return [piece for pieces, _, _ in splitter.split([text]) for piece in pieces]
     except UncountableTextError as error:
         raise InvalidRequestError(f"The text {surrogate_in(text) or error.cause}") from None
 
@@ -87,14 +87,14 @@ class Splitter:
                 "tokens. Lower the overlap or raise the limit."
             )
 
-    def split(self, blocks: Iterable[str]) -> Iterator[tuple[list[str], list[int]]]:
-        """Pieces of the blocks' joined text, with their counts, a window at a time."""
+    def split(self, blocks: Iterable[str]) -> Iterator[tuple[list[str], list[int], list[int]]]:
+        """Pieces of the blocks' joined text, with their counts and offsets, a window at a time."""
         held, position, covered = "", 0, 0
         spacing = self.budget // 2 if self.stable else self.budget
         for block, is_last in even_blocks(blocks, max(SLICE_CHARS, 16 * self.budget)):
             text = held + block
             ruler = Ruler(self.tokenizer, text, spacing, self.prefix)
-            pieces, counts, start = [], [], 0
+            pieces, counts, offsets, start = [], [], [], 0
             while covered < len(text):
                 if self.stable:
                     end, used = self._stable_piece(ruler, text, start, covered, is_last)
@@ -112,9 +112,10 @@ class Splitter:
                     raise self._too_small(text[start], position + start)
                 pieces.append(text[start:end])
                 counts.append(used)
+                offsets.append(position + start)
                 covered = end
                 start = self._overlap_start(text, start, end, self.overlap) if self.overlap else end
-            yield pieces, counts
+            yield pieces, counts, offsets
             held, position, covered = text[start:], position + start, covered - start
 
     def _piece(self, ruler: Ruler, text: str, start: int) -> tuple[int, int]:

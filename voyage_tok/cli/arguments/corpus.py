@@ -4,10 +4,12 @@ import re
 
 from .common import Add, add_encoding, add_model, at_least
 
+_ESCAPES = {r"\n": "\n", r"\t": "\t", r"\\": "\\"}
+
 
 def _escaped(text: str) -> str:
-    """Shells make line breaks and tabs hard to type."""
-    return re.sub(r"\\[nt\\]", lambda found: {"n": "\n", "t": "\t"}.get(found[0][1], "\\"), text)
+    r"""Read \n, \t and \\ as Python does, since shells make line breaks and tabs hard to type."""
+    return re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], text)
 
 
 def _add_corpus(add: Add) -> None:
@@ -36,6 +38,8 @@ def _add_corpus(add: Add) -> None:
     add_encoding(add)
     add("--since", metavar="FILE", help="a manifest or a batch folder; take only the new chunks")
     add("--save", metavar="FILE", help="write a manifest, for a later --since")
+    add("--namespace", metavar="NAME", help="goes into the ids, for sources that share a store")
+    add("--allow-removal", action="store_true", help="even if much of the manifest is gone")
     add("--budget", metavar="DOLLARS", help="exit with status 3 if it would cost more")
     add("--json", action="store_true", help="print one JSON object for each model")
 

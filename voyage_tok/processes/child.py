@@ -1,4 +1,4 @@
-"""The script of `isolation`'s subprocesses: answer calls from standard input, within limits."""
+"""The program of a worker process. It answers calls from standard input, within limits."""
 
 import faulthandler
 import os
@@ -12,8 +12,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, Any
 
-from voyage_tok.find.omission import omission
-
 # The statuses that the parent knows. Python's own watchdog exits with 1.
 _ENDED, _OUT_OF_MEMORY = 2, 3
 # A call that waits uses no processor time. It gets so many times as long on the clock.
@@ -21,19 +19,24 @@ _CLOCK_FACTOR = 10
 
 
 def main(memory: int) -> None:
+    """Answer calls until the parent ends. `memory` is the limit in bytes, or 0 for none."""
+    # The pipes move out of the way, since a library may print.
     requests, replies, lifeline = open(os.dup(0), "rb"), open(os.dup(1), "wb"), os.dup(2)  # noqa: SIM115
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nowhere, stream)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _end_with_parent(lifeline)
-    _limit_memory(memory)
+    if memory:
+        _limit_memory(memory)
+    # Tells the parent that Python has started.
     replies.write(b"!")
     replies.flush()
     calls = _calls(requests)
     for call in calls if sys.platform == "linux" else _on_a_thread(calls):
         replies.write(_answer(*call))
         replies.flush()
+        # Its arguments may be a whole file, and the next call may be long in coming.
         del call
 
 
@@ -48,14 +51,14 @@ def _calls(requests: IO[bytes]) -> Iterator[Any]:
 
 
 def _on_a_thread(calls: Iterator[Any]) -> Iterator[Any]:
-    """Where no signal tells of it, the parent's end must be seen in the middle of a call."""
+    """Read the calls on a thread, which sees the parent end even in the middle of a call."""
     waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=list, args=[map(waiting.put, calls)], daemon=True).start()
     return iter(waiting.get, None)
 
 
 def _end_with_parent(lifeline: int) -> None:
-    """Linux sends a fatal signal as the pipe's other end closes, whatever holds Python's lock."""
+    """Have Linux send a fatal signal when the pipe closes, whatever holds Python's lock."""
     if sys.platform != "win32":
         import fcntl
 
@@ -88,7 +91,7 @@ def _limit_memory(memory: int) -> None:
 
 
 def _limit_time(seconds: float) -> None:
-    """0 lifts the limit. No timer needs Python's lock, so each ends native code too."""
+    """Set the time limit, or lift it with 0. No timer needs Python's lock, so native code ends."""
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, seconds)
         signal.setitimer(signal.ITIMER_REAL, seconds * _CLOCK_FACTOR)
@@ -99,15 +102,14 @@ def _limit_time(seconds: float) -> None:
 
 
 def _answer(seconds: float, function: Any, arguments: tuple[Any, ...]) -> bytes:
+    """Give the pickled reply: whether the function returned, and its result or its error."""
     _limit_time(seconds)
     try:
-        return pickle.dumps(("done", function(*arguments)), pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps((True, function(*arguments)), pickle.HIGHEST_PROTOCOL)
     except MemoryError:
         os._exit(_OUT_OF_MEMORY)
-    except Exception as error:
-        return pickle.dumps(("done", omission(error)))
-    except BaseException as error:  # A Rust panic.
-        return pickle.dumps(("panic", " ".join(str(error).split())[:200]))
+    except BaseException as error:  # A Rust panic is no Exception.
+        return pickle.dumps((False, " ".join(str(error).split())[:200] or repr(error)))
     finally:
         _limit_time(0)
 

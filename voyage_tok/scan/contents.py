@@ -1,0 +1,73 @@
+"""Get a part's contents ready to be cut: check them for keys, and leave out what isn't sent."""
+
+import dataclasses
+import random
+from collections.abc import Iterator, Sequence
+
+from ..billing.bill import Refusal, take
+from ..extract.source import Texts
+from .parts import Part
+from .plan import Plan
+
+_BLANK = "holds only white space, which is not sent."
+# So much of each block is checked again with the next, since a key may lie across the two.
+_SEAM_CHARS = 1_000
+
+
+def check_for_keys(part: Part, plan: Plan, texts: list[str]) -> None:
+    """Raise for a private key, and for an API key too where texts or ids leave the scan."""
+    if plan.keeps_ids or not part.format.shows_text:
+        part.file.check_extracted(texts, tokens=plan.keeps_ids)
+
+
+def checked_blocks(part: Part, plan: Plan, blocks: Iterator[str]) -> Iterator[str]:
+    """Give the blocks of a long text, each once it has passed `check_for_keys`."""
+    tail = ""
+    for block in blocks:
+        check_for_keys(part, plan, [tail + block[:_SEAM_CHARS], block])
+        tail = (tail + block[-_SEAM_CHARS:])[-_SEAM_CHARS:]
+        yield block
+
+
+def without_blanks(content: Texts) -> Texts:
+    """Treat text of only white space as empty: a document is dropped, and a row is a problem."""
+    if not any(map(str.isspace, content.texts)):
+        return content
+    if not content.rows and len(content.texts) == 1:
+        return Texts([])
+    blank = [place for place, text in enumerate(content.texts) if text.isspace()]
+    return dataclasses.replace(
+        content,
+        texts=["" if text.isspace() else text for text in content.texts],
+        refusals=[*content.refusals, *(Refusal(place, "empty", _BLANK) for place in blank)],
+    )
+
+
+def thinned(content: Texts, share: float, chance: random.Random) -> list[tuple[Texts, float]]:
+    """Draw about `share` of the texts for a sample, in groups, each with the times that it counts.
+
+    A row group can only be decoded whole, but counting takes far longer than decoding. A text that
+    is long enough to sway the sum is always drawn, and stands for itself alone. So is one that has
+    a problem to report.
+    """
+    lengths = list(map(len, content.texts))
+    swaying = sum(lengths) * share
+    usual = [place for place, length in enumerate(lengths) if 0 < length < swaying]
+    if content.refusals or not usual:
+        return [(content, 1)]
+    drawn = sorted(chance.sample(usual, max(1, round(len(usual) * share))))
+    weight = sum(take(lengths, usual)) / sum(take(lengths, drawn))
+    groups = [(_only(content, drawn), weight)]
+    if len(usual) < len(lengths):
+        others = [place for place, length in enumerate(lengths) if not 0 < length < swaying]
+        groups.append((_only(content, others), 1))
+    return groups
+
+
+def _only(content: Texts, places: Sequence[int]) -> Texts:
+    return Texts(
+        take(content.texts, places),
+        take(content.rows, places),
+        take(content.fields, places),
+        record_ids=take(content.record_ids, places),
+    )
