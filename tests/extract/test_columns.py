@@ -67,7 +67,7 @@ def read(kind, records, **options):
                 {"tea": "Assam", "cups": 0, "note": "hot"},
             ],
             "whole_row",
-            ["tea: Sencha\ncups: 20", "tea: Assam\ncups: 0\nnote: hot"],
+            ["tea: Sencha\ncups: 20\nnote: ", "tea: Assam\ncups: 0\nnote: hot"],
         ),
     ],
 )
@@ -100,9 +100,14 @@ def test_the_id_is_never_chosen_but_is_part_of_a_whole_row(kind):
         ([{"tea": "Mint", "vector": [0.5] * 99}], "only_column", ["Mint"]),
         ([{"content": [[1, 2], [3]], "a": "b", "c": "d"}], "whole_row", ["a: b\nc: d"]),
         (
-            [{"a": {"b": 1, "c": ["x", "y"]}, "m": [{"q": "Hot?", "r": True}, {"q": "No"}]}],
+            [
+                {
+                    "a": {"b": 1, "c": ["x", "y"]},
+                    "m": [{"q": "Hot?", "r": True}, {"q": "No", "r": None}],
+                }
+            ],
             "whole_row",
-            ["a.b: 1\na.c: x, y\nm.q: Hot?\nm.r: True\nm.q: No"],
+            ["a.b: 1\na.c: x, y\nm.q: Hot?\nm.r: True\nm.q: No\nm.r: "],
         ),
         ([{"n": 1, "body": None}, {"n": 2, "body": {"text": "a"}}], "named_column", ["", "a"]),
     ],
@@ -131,7 +136,7 @@ def test_a_table_of_only_bytes_and_vectors_is_skipped(vo, tmp_path, write):
 
 def test_whole_rows_are_priced_and_sent_alike(vo, tmp_path):
     write_files(tmp_path, {"a.csv": ",tea,2025,2025\n0,Sencha,1.5,20\n\n1, Assam ,,31\n"})
-    texts = ["#1: 0\ntea: Sencha\n2025: 1.5\n2025#4: 20", "#1: 1\ntea: Assam\n2025#4: 31"]
+    texts = ["#1: 0\ntea: Sencha\n2025: 1.5\n2025#4: 20", "#1: 1\ntea: Assam\n2025: \n2025#4: 31"]
     chunks = [(each.text, each.row, each.field) for each in vo.chunks(tmp_path, MODEL)]
     assert chunks == [(texts[0], 2, None), (texts[1], 4, None)]
     assert vo.scan(tmp_path, MODEL).total == vo.estimate(texts, MODEL)

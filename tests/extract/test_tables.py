@@ -140,6 +140,11 @@ def test_a_damaged_row_is_listed(read, content, texts, problems):
     assert [(each.row, each.rule) for each in report.problems] == problems
 
 
+def test_a_surveys_second_row_is_not_taken_for_its_header(read):
+    chunks, _ = read("Age,Which teas?,,Why?\nResponse,Green,Black,Response\n31,Green,,Taste\n")
+    assert chunks[-1].text == "Age: 31\nWhich teas?: Green\n#3: \nWhy?: Taste"
+
+
 def test_a_template_makes_one_input_of_each_record(read):
     content = "Id,First Name,note\n007,Ann,likes {tea}\n8,,none\n9, ,\n10,a,b,c\n,Bo\n"
     chunks, report = read(content, template="{{{first name}}}: {NOTE}/{#2}", id_field="id")

@@ -99,20 +99,15 @@ def _row_of_names(top: Sequence[NumberedLine]) -> Header:
     first, width = top[0][1], usual_width(top)
     if len(first) >= width and has_text_name(first):
         return Header(*top[0])
-    if place := _rival_place(top):
+    place = _rival_place(top)
+    if place and _is_under_titles(top, place):
+        return Header(*top[place])
+    if place and not _leaves_some_unnamed(first, top[place][1]):
         number, line = top[place]
-        looks, is_set_off = looks_of(top, place), follows_gap(top, place)
-        is_fuller = _filled(first) < _filled(line)
-        if looks == Looks.LIKE_NAMES and (is_fuller or place == 1):
-            return Header(number, line)
-        if looks == Looks.LIKE_EITHER and is_fuller and is_set_off:
-            return Header(number, line)
-        # Otherwise the first row is a header that leaves some columns unnamed.
-        if not is_fuller or len(first) < _filled(line) or _filled(first) == 1:
-            raise InvalidRequestError(
-                f"may have its header in row {top[0][0]}, {listing(first)}, or in row {number}, "
-                f"{listing(line)}. Say which with --header-row (header_row=), 0 for neither."
-            )
+        raise InvalidRequestError(
+            f"may have its header in row {top[0][0]}, {listing(first)}, or in row {number}, "
+            f"{listing(line)}. Say which with --header-row (header_row=), 0 for neither."
+        )
     if looks_of(top, 0) == Looks.LIKE_DATA:
         raise InvalidRequestError(
             f"has no header row, it seems: it starts with {listing(first)}. Pass --header-row "
@@ -136,6 +131,23 @@ def _rival_place(top: Sequence[NumberedLine]) -> int:
             is_under_title = place == 1 and width == 1
             return place if is_under_title or looks_of(top, place) == Looks.LIKE_NAMES else 0
     return 0
+
+
+def _is_under_titles(top: Sequence[NumberedLine], place: int) -> bool:
+    """Whether the rival row is plainly the header."""
+    first, line = top[0][1], top[place][1]
+    looks, is_fuller = looks_of(top, place), _filled(first) < _filled(line)
+    if looks == Looks.LIKE_EITHER:
+        return is_fuller and follows_gap(top, place)
+    # A survey has its questions in the first row, and under them "Response" again and again.
+    if _leaves_some_unnamed(first, line) and len(set(line)) < len(line):
+        return False
+    return looks == Looks.LIKE_NAMES and (is_fuller or place == 1)
+
+
+def _leaves_some_unnamed(first: Line, rival: Line) -> bool:
+    """Whether the first row can be a header with blank names, though a lower row is fuller."""
+    return 1 < _filled(first) < _filled(rival) <= len(first)
 
 
 def looks_of(top: Sequence[NumberedLine], place: int) -> Looks:

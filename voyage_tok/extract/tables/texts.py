@@ -53,18 +53,23 @@ def texts_of(selection: Selection, rows: Rows) -> Texts:
 
 
 def _whole_row(cells: Cells) -> str | None:
-    """Write a row as lines of "name: value", without its bytes and lists of numbers."""
+    """Write a row as lines of "name: value", without its bytes and lists of numbers.
+
+    A missing value leaves its line empty, as row loaders do. None if all are missing.
+    """
     lines = []
+    has_value = False
     for name, value in cells:
         if type(value) is not str:
             if isinstance(value, Unreadable):
                 return value
-            if is_missing(value) or isinstance(value, bytes) or is_vector(value):
+            if isinstance(value, bytes) or is_vector(value):
                 continue
-            value = str(value)
+            value = "" if is_missing(value) else str(value)
         if value := value.strip():
-            lines.append(f"{name}: {value}" if name else value)
-    return "\n".join(lines) or None
+            has_value = True
+        lines.append(f"{name}: {value}" if name else value)
+    return "\n".join(lines) if has_value else None
 
 
 def _filled(pattern: str, names: list[str], values: Sequence[Any]) -> str | None:
