@@ -15,7 +15,6 @@ dumps = msgspec.json.encode
 loads_strictly = msgspec.json.Decoder().decode
 loads_lines = msgspec.json.Decoder().decode_lines
 _members = msgspec.json.Decoder(dict[str, Unparsed]).decode
-_members_of_lines = msgspec.json.Decoder(dict[str, Unparsed]).decode_lines
 
 
 def loads(data: str | bytes) -> Any:
@@ -40,12 +39,21 @@ def convert(value: object, kind: type[T]) -> T:
     return msgspec.convert(value, kind)
 
 
-def keys_in_lines(lines: str) -> set[str] | None:
-    """Collect the keys of JSON Lines without parsing the values. None unless all are objects."""
+def lines_keep_to(lines: str, keys: frozenset[str]) -> bool:
+    """Whether every line of JSON Lines is an object with none but these keys. Parses no value."""
     try:
-        return set().union(*_members_of_lines(lines))
+        _keys_checker(keys)(lines)
     except (RecursionError, ValueError):
-        return None
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=32)
+def _keys_checker(keys: frozenset[str]) -> Callable[[str], object]:
+    names = {f"f{place}": key for place, key in enumerate(keys)}
+    fields = [(name, Unparsed, None) for name in names]
+    record = msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(record).decode_lines
 
 
 def pick_from_lines(lines: str, keys: tuple[str, ...]) -> list[list[Any]] | None:

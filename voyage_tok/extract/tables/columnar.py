@@ -42,8 +42,8 @@ class ArrowRows:
     def cells(self) -> Iterator[tuple[int, Cells]]:
         return self.records.cells()
 
-    def top_names(self) -> set[str]:
-        return set(self._batch.schema.names)
+    def other_names(self, known: frozenset[str]) -> set[str]:
+        return set(self._batch.schema.names) - known
 
     @cached_property
     def records(self) -> Records:

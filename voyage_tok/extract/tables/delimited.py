@@ -23,16 +23,13 @@ from .dialect import (
     without_wrapping,
 )
 from .grid import Grid
-from .header import Header, Line, NumberedLine, find_header, is_blank
+from .header import Header, NumberedLine, find_header, is_blank
 from .rows import Unreadable, listing
 from .selection import select
 from .texts import read_rows
 
 _BARE_CR = re.compile(r"\r(?![\r\n]|\Z)")
 _CUT_BY_CR = Unreadable("is broken by a carriage return (CR) outside quotes. Quote that cell.")
-# Exports leave a stray NUL in a cell. A run of them is where a crash or a bad copy lost data.
-_NUL_RUN = "\0" * 4
-_HAS_NULS = Unreadable("has a run of NUL characters, where data may be lost. Get a sound copy.")
 
 
 class Layout(NamedTuple):
@@ -137,10 +134,9 @@ class _Parser:
 
     def __init__(self, layout: Layout) -> None:
         self.dialect = layout.dialect
-        self.rows = 0
         self._layout = layout
-        self._latest_line = ""
-        self._has_nuls = False
+        self.rows = 0
+        self._at_bare_cr = False
 
     def lines(self, blocks: Iterator[str]) -> Iterator[NumberedLine]:
         if self.dialect == Dialect("\t"):
@@ -155,38 +151,33 @@ class _Parser:
         yield from self._parsed(blocks)
 
     def _parsed(self, blocks: Iterable[str]) -> Iterator[NumberedLine]:
-        dialect = self.dialect
-        if len(self._layout.header.cells) == 1:
-            dialect = dialect.as_one_column()
+        is_one_column = len(self._layout.header.cells) == 1
+        dialect = self.dialect.as_one_column() if is_one_column else self.dialect
         reader = dialect.reader(chain.from_iterable(map(self._text_lines, blocks)))
         while True:
             try:
                 for line in reader:
                     self.rows += 1
-                    yield self.rows, _unless_nuls(line) if self._has_nuls else line
+                    yield self.rows, line
                 return
             except csv.Error:
                 self.rows += 1
-                if not _BARE_CR.search(self._latest_line):
-                    raise _invalid(self.rows) from None
+                if not self._at_bare_cr:
+                    raise InvalidRequestError(
+                        f"is not a valid table at row {self.rows}. Close the open quote, and "
+                        "double any quote inside a quoted cell, or pass another --separator "
+                        "(separator=)."
+                    ) from None
                 # The reader goes on with the next line.
-                self._latest_line = ""
                 yield self.rows, [_CUT_BY_CR]
 
     def _text_lines(self, block: str) -> Iterator[str]:
-        self._has_nuls = self._has_nuls or _NUL_RUN in block
-        for line in io.StringIO(block, newline=self._layout.newline):
-            self._latest_line = line
+        lines = io.StringIO(block, newline=self._layout.newline)
+        return self._watched(lines) if self._layout.newline and _BARE_CR.search(block) else lines
+
+    def _watched(self, lines: Iterator[str]) -> Iterator[str]:
+        """Note whether each line has a bare CR, to tell that fault from a wrong quote."""
+        for line in lines:
+            self._at_bare_cr = bool(_BARE_CR.search(line))
             yield line
-        self._latest_line = ""
-
-
-def _unless_nuls(line: Line) -> Line:
-    return [_HAS_NULS] if any(_NUL_RUN in cell for cell in line) else line
-
-
-def _invalid(row: int) -> InvalidRequestError:
-    return InvalidRequestError(
-        f"is not a valid table at row {row}. Close the open quote, and double any quote "
-        "inside a quoted cell, or pass another --separator (separator=)."
-    )
+        self._at_bare_cr = False

@@ -72,18 +72,27 @@ class _Fit(NamedTuple):
 def find_dialect(head: str, standard: str, reading: Reading) -> tuple[Dialect, list[NumberedLine]]:
     """Find the dialect, and the `top_lines` in it. `standard` is the extension's separator."""
     stated = STATED_SEPARATOR.match(head)
-    if reading.separator:
-        separators = [reading.separator]
-    elif stated:
-        separators = [stated[1]]
-    else:
-        separators = [standard, *(each for each in SEPARATORS if each != standard and each in head)]
-    tops = {each: _top(head, Dialect(each), reading) for each in separators}
+    given = reading.separator or (stated[1] if stated else None)
+    dialect = Dialect(given or standard)
+    tops = {dialect.separator: _top(head, dialect, reading)}
+    for rival in () if given else _rivals(tops[standard], head, reading):
+        if rival != standard:
+            tops[rival] = _top(head, Dialect(rival), reading)
     separator = _best_separator(tops, reading)
-    dialect = Dialect(separator or separators[0])
-    if dialect.separator == "\t" and has_quoted_cell(head):
-        dialect = dialect._replace(has_quotes=tabs_have_quotes(head))
-    return dialect, _top(head, dialect if separator else dialect.as_one_column(), reading)
+    if separator == "\t" and has_quoted_cell(head):
+        dialect = Dialect("\t", has_quotes=tabs_have_quotes(head))
+        return dialect, _top(head, dialect, reading)
+    if separator:
+        return Dialect(separator), tops[separator]
+    return dialect, _top(head, dialect.as_one_column(), reading)
+
+
+def _rivals(top: list[NumberedLine], head: str, reading: Reading) -> list[str]:
+    """List the separators that could fit better than the one that gave `top`."""
+    fit = _fit(top, True, reading)
+    if fit and all(fit):
+        head = "".join(_telling_row(top, reading))
+    return [each for each in SEPARATORS if each in head]
 
 
 def with_spacing(dialect: Dialect, header: Line, head: str, reading: Reading) -> Dialect:
@@ -144,8 +153,7 @@ def _fit(top: Sequence[NumberedLine], is_standard: bool, reading: Reading) -> _F
         return None
     lines, wanted = [line for _, line in top], reading.wanted
     cut = [line for line in lines if len(line) > 1]
-    # A title that a blank row sets off says nothing of the separator.
-    first = lines[1] if follows_gap(top, 1) and not reading.header_row else lines[0]
+    first = _telling_row(top, reading)
     cuts_half = 2 * len(cut) >= len(lines)
     if len(first) == 1 and not (cuts_half and _may_be_under_title(top, is_standard, reading)):
         return None
@@ -156,6 +164,11 @@ def _fit(top: Sequence[NumberedLine], is_standard: bool, reading: Reading) -> _F
         len(first) > 1,
         sum(len(line) == width for line in lines),
     )
+
+
+def _telling_row(top: Sequence[NumberedLine], reading: Reading) -> Line:
+    """Give the first row, or the second if a blank row sets the first off as a title."""
+    return top[1 if follows_gap(top, 1) and not reading.header_row else 0][1]
 
 
 def _may_be_under_title(top: Sequence[NumberedLine], is_standard: bool, reading: Reading) -> bool:

@@ -12,6 +12,9 @@ from .rows import BATCH_ROWS, Cells, Table, Unreadable
 from .selection import NoColumnError
 from .texts import read_table
 
+# Exports leave a stray NUL in a cell. A run of them is where a crash or a bad copy lost data.
+_NUL_RUN = "\0" * 4
+_HAS_NULS = Unreadable("has a run of NUL characters, where data may be lost. Get a sound copy.")
 _CONTINUES = Unreadable("continues the row above. Quote a cell that holds a line break.")
 
 
@@ -31,8 +34,8 @@ class GridRows(NamedTuple):
         for number, line in zip(self.numbers, self.lines, strict=True):
             yield number, zip(self.names, line, strict=False)
 
-    def top_names(self) -> set[str]:
-        return set(self.names)
+    def other_names(self, known: frozenset[str]) -> set[str]:
+        return set(self.names) - known
 
 
 class _Oddity:
@@ -87,37 +90,33 @@ class Grid:
         return Table(self._batches(), self._names, has_all_names=True)
 
     def _batches(self) -> Iterator[GridRows]:
-        lines: list[Line] = []
-        numbers: list[int] = []
-        size = 0
-        for number, line in self._body():
-            lines.append(line)
-            numbers.append(number)
-            size += len("".join(line)) + len(line)
-            if size > SLICE_CHARS or len(lines) == BATCH_ROWS:
-                yield GridRows(self._names, lines, numbers, size)
-                lines, numbers, size = [], [], 0
-        if lines:
-            yield GridRows(self._names, lines, numbers, size)
-
-    def _body(self) -> Iterator[NumberedLine]:
         """Give the lines that hold data, each as wide as the header."""
         header_number, cells = self._header
         width = len(cells)
         # Joined files repeat their header. In a single column, its word may well be a value.
         repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if width > 1 else []
+        lines: list[Line] = []
+        numbers: list[int] = []
+        size = 0
         for number, line in self._lines:
-            if not (line and line[0].strip()) and is_blank(line):
+            text = "".join(line)
+            if not text or text.isspace() or number == header_number:
                 continue
-            if number <= header_number:
-                if number < header_number:
-                    self._titles.add(number)
+            if number < header_number:
+                self._titles.add(number)
             elif line in repeats:
                 self._repeats.add(number)
-            elif len(line) == width:
-                yield number, line
             else:
-                yield number, self._fitted(number, line, width)
+                if _NUL_RUN in text:
+                    line = [_HAS_NULS]
+                lines.append(line if len(line) == width else self._fitted(number, line, width))
+                numbers.append(number)
+                size += len(text) + width
+            if size > SLICE_CHARS or len(lines) == BATCH_ROWS:
+                yield GridRows(self._names, lines, numbers, size)
+                lines, numbers, size = [], [], 0
+        if lines:
+            yield GridRows(self._names, lines, numbers, size)
 
     def _fitted(self, number: int, line: Line, width: int) -> Line:
         """Give a line the header's width, or make all its cells unreadable."""

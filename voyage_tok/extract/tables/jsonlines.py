@@ -32,8 +32,10 @@ class JsonLines:
     def cells(self) -> Iterator[tuple[int, Cells]]:
         return self.parsed.cells()
 
-    def top_names(self) -> set[str]:
-        return jsontext.keys_in_lines(self._text) or self.parsed.top_names()
+    def other_names(self, known: frozenset[str]) -> set[str]:
+        return (
+            set() if jsontext.lines_keep_to(self._text, known) else self.parsed.other_names(known)
+        )
 
     @cached_property
     def parsed(self) -> Records:

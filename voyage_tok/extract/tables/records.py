@@ -33,8 +33,8 @@ class Records(NamedTuple):
                 _add_value(cells, "", record, 0)
             yield number, cells
 
-    def top_names(self) -> set[str]:
-        return set().union(*(record for record in self.records if type(record) is dict))
+    def other_names(self, known: frozenset[str]) -> set[str]:
+        return set().union(*(record for record in self.records if type(record) is dict)) - known
 
     def _column(self, name: str) -> Sequence[Any]:
         # Mostly every record has the very name, or the very path.
@@ -144,7 +144,7 @@ def _add_value(cells: list[tuple[str, Any]], name: str, value: Any, depth: int) 
     else:
         items = [item for item in map(_single, _flattened(value)) if not is_missing(item)]
         if not items or is_vector(items):
-            cells.append((name, items))
+            cells.append((name, items or None))
         elif any(isinstance(item, dict | list | bytes) for item in items):
             for item in items:
                 _add_value(cells, name, item, depth + 1)

@@ -14,6 +14,7 @@ _NUMBER_TYPES = {int, float, Decimal, type(None)}
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 
 # One row's values, each with its column's name. A nested column's is a path, as in "meta.body".
+# The only lists among them are lists of numbers: any other is written out, or is None if empty.
 Cells = Iterable[tuple[str, Any]]
 
 
@@ -36,8 +37,8 @@ class Rows(Protocol):
     def cells(self) -> Iterable[tuple[int, Cells]]:
         """Give each row whole, with its number."""
 
-    def top_names(self) -> set[str]:
-        """Name the columns that these rows have, without looking into nested ones."""
+    def other_names(self, known: frozenset[str]) -> set[str]:
+        """Name the top-level columns that these rows have beside the known ones."""
 
 
 class Table(NamedTuple):

@@ -16,7 +16,6 @@ from .rows import (
     as_text,
     fold,
     is_missing,
-    is_vector,
     listing,
     numbered_names,
 )
@@ -70,7 +69,7 @@ def select(table: Table, reading: Reading) -> tuple[Selection, Iterator[Rows]]:
         rule, chosen = _apply_rule([name for name in names if name != id_name], first_rows)
         selection = Selection(chosen, id_name, rule=rule)
         if not table.has_all_names and chosen and not _is_text_name(chosen[0]):
-            known = frozenset(map(fold, [*names, *_parents(names)]))
+            known = frozenset([*names, *_parents(names)])
             selection = selection._replace(first_names=known)
     return selection, chain(_released(held), table.batches)
 
@@ -79,9 +78,10 @@ def check_late_names(selection: Selection, rows: Rows) -> None:
     """Fail if later records bring a column with which an earlier rule would not have held."""
     if selection.first_names is None:
         return
-    for name in sorted(rows.top_names()):
-        is_late = fold(name) not in selection.first_names
-        if is_late and (selection.rule == TableRule.ONLY_COLUMN or _is_text_name(name)):
+    known = set(map(fold, selection.first_names))
+    for name in sorted(rows.other_names(selection.first_names)):
+        would_matter = selection.rule == TableRule.ONLY_COLUMN or _is_text_name(name)
+        if would_matter and fold(name) not in known:
             raise InvalidRequestError(
                 f"has {listing(selection.names)} as the text of its first records, but later ones "
                 f"also have {listing([name])}. Choose with --field (field=) or --template."
@@ -126,7 +126,7 @@ def _chars_by_column(names: list[str], rows: list[Cells]) -> dict[str, int]:
     for name, value in chain.from_iterable(rows):
         if type(value) is str:
             chars[name] += len(value)
-        elif isinstance(value, bytes) or is_vector(value):
+        elif isinstance(value, bytes | list):
             left_out.add(name)
             if not isinstance(value, bytes) or as_text(value) is None:
                 binary.add(name)

@@ -63,7 +63,7 @@ def _whole_row(cells: Cells) -> str | None:
         if type(value) is not str:
             if isinstance(value, Unreadable):
                 return value
-            if isinstance(value, bytes) or is_vector(value):
+            if isinstance(value, bytes | list):
                 continue
             value = "" if is_missing(value) else str(value)
         if value := value.strip():
