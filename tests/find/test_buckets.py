@@ -127,7 +127,6 @@ def test_what_is_ruled_out_is_not_listed(s3, monkeypatch):
         assert found == ["a.md"]
 
 
-@pytest.mark.xfail(reason="the scan does not use this yet")
 def test_an_unchanged_object_is_not_downloaded(vo, s3, tmp_path):
     top = s3.fill(texts_of(f"d/{n}.md" for n in range(9)))
     vo.scan(top, MODEL, save=tmp_path / "manifest")
@@ -205,7 +204,6 @@ def test_the_hub_is_listed_once(vo, hub, commits, path):
     assert len(hub.seen) - len(calls) == len(got.read)
 
 
-@pytest.mark.xfail(reason="the scan does not use this yet")
 def test_a_scan_of_the_hub_reads_one_commit(vo, hub, commits, tmp_path):
     vo.scan(TEA, MODEL, save=tmp_path / "manifest")
     (file,) = Walker().walk([f"{TEA}/d/0/3.md"])

@@ -338,6 +338,15 @@ def test_our_own_outputs_are_not_counted(vo, tokenizers_dir, capsys, monkeypatch
     assert set(got.skipped.values()) == {"was written by voyage-tok."}
 
 
+def test_the_journal_of_a_run_that_died_is_not_counted(vo):
+    write("docs/a.md docs/b.md")
+    with contextlib.closing(iter(vo.chunks("docs", MODEL, save="saved"))) as chunks:
+        next(chunks)
+    got = outcome(vo, ".", hidden=True)
+    assert list(got.read) == ["docs/a.md", "docs/b.md"]
+    assert got.skipped[".saved.pending"] == "was written by voyage-tok."
+
+
 def test_a_ledger_and_its_reports_are_not_counted(vo, capsys):
     meter = voyage_tok.Meter(ledger="spend.sqlite")
     meter.record({"model": MODEL, "usage": {"total_tokens": 5}})

@@ -66,7 +66,6 @@ def test_placeholders_and_look_alikes_are_no_tokens(text):
     assert token_prefix(f"See {text} here.") is None
 
 
-@pytest.mark.xfail(reason="the scan does not use this yet")
 def test_a_file_with_a_token_is_not_sent(vo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     key = token("pa-")

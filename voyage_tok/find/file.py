@@ -70,11 +70,6 @@ class File(NamedTuple):
         return not self.is_compressed and (not self.member or self.member.can_seek)
 
     @property
-    def is_packed(self) -> bool:
-        """The opposite of `can_seek`."""
-        return not self.can_seek
-
-    @property
     def is_plain_local(self) -> bool:
         """Whether its content is simply the bytes at `location`."""
         return not (self.member or self.omission or self.is_remote or self.is_compressed)

@@ -21,6 +21,7 @@ _STARTS = {
     "a reconciliation": r'\{ "format": \d+, "complete": \w+, "model": "[^"]*", "input_type":',
     "spend as JSON": r'\{ "format": \d+, "total": \{ "cost": "[\d.]+", "pixel_cost":',
     "spend as CSV": r"([^,\n]*+,){0,9}?cost,pixel_cost,unsettled_cost,",
+    "a run's journal": r' \{ "voyage-tok": "[^\n]*", "ids": "',
     "a manifest": r"SQLite format 3\0.{52}VTMF",
     "a ledger": r"SQLite format 3\0.*voyage_tok_ledger",
 }
