@@ -5,6 +5,7 @@
 It needs `soffice` on the path. CACHE keeps its conversions between runs.
 """
 
+import contextlib
 import re
 import subprocess
 import sys
@@ -69,7 +70,8 @@ def converted(file: Path, out: Path) -> Path:
         out.mkdir(parents=True, exist_ok=True)
         tried.touch()
         command = ["soffice", "--headless", "--convert-to", kind, "--outdir", out, file]
-        subprocess.run(command, capture_output=True, check=False)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=False, timeout=120)
     return flat
 
 

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from voyage_tok.extract.documents import mail
 from voyage_tok.extract.documents.office import compound
 from voyage_tok.extract.documents.pdf import file as pdf_file
+from voyage_tok.extract.documents.pdf.streams import PdfStream
 
 from ..support.documents import (
     bare_word,
@@ -265,6 +266,7 @@ GAPS = {
         "One.",
         [(2, "damaged content")],
     ),
+    "cut off.pdf": (pdf(line("One.")) + b"9 0 obj\n<< /Ty", "One.", [(None, "is cut off")]),
     "unmapped page.pdf": (pdf(NOISE, line("One.")), "One.", [(1, "no Unicode map")]),
     "cut off.eml": (CUT_MAIL, "Tea\n\nHot.", [(None, "is cut off")]),
     "cut in base64.eml": (BASE64_MAIL + base64.b64encode(b"Hot tea.")[:9], "Tea", [(None, "cut")]),
@@ -362,6 +364,13 @@ def test_each_page_starts_where_its_text_does(pages):
     edges = [*extraction.page_starts, len(extraction.text)]
     found = [extraction.text[start:end] for start, end in itertools.pairwise(edges)]
     assert [text.removesuffix("\n") for text in found] == [page.strip() for page in pages]
+
+
+@given(st.binary(max_size=40))
+def test_ascii85_decodes_as_the_standard_library_wrote_it(content):
+    stored = base64.a85encode(bytes(4) + content, wrapcol=20) + b"~>"
+    stream = PdfStream(b"/Filter /ASCII85Decode", stored, is_font=False)
+    assert stream.content() == bytes(4) + content
 
 
 def test_a_multipart_message_that_is_cut_anywhere_in_its_body_says_so():

@@ -7,13 +7,12 @@ from pypdfium2 import PdfDocument, PdfiumError, raw
 
 from ....error import InvalidRequestError
 from ..document import ENCRYPTED, Extraction, Gap, check_growth
+from .damage import damage_in
 from .pages import PageText, read_page
-from .streams import damaged_pages
 
 # A cover or a few figures are usual. Beyond that, the price is not this document's.
 _USUAL_PICTURE_PAGES = 3
 _OCR = "Run OCR on it, or price its pages as images with a multimodal model."
-_DAMAGED = "has damaged content, whose text is lost. Get a sound copy."
 _UNMAPPED = f"has text in a font with no Unicode map, which reads as noise. {_OCR}"
 
 
@@ -27,10 +26,9 @@ def parse(stored: str | bytes, size: int) -> Extraction:
     """Extract a PDF's text in this process."""
     with _opened(stored) as document:
         pages = list(_pages(document, size))
-        damaged = damaged_pages(document, stored, size, [page.is_blank for page in pages])
+        gaps = damage_in(document, stored, [page.is_blank for page in pages])
         has_attachments = document.count_attachments() > 0
     text, page_starts = _joined([page.text for page in pages])
-    gaps = [Gap(_DAMAGED, page=number) for number in damaged]
     gaps += [Gap(_UNMAPPED, page=n) for n, page in enumerate(pages, 1) if page.is_unmapped]
     if gaps and not text:
         raise InvalidRequestError(gaps[0].cause)

@@ -1,130 +1,77 @@
-"""Find the pages of a PDF whose content is damaged. PDFium reads those as blank or short, silently.
+"""Find and check the streams of a PDF as they are stored, since PDFium gives no access to them."""
 
-It gives no access to a page's content, so the streams are checked as they are stored. One quick
-pass checks the whole file's. Then each doubtful page is checked in a copy of that page alone.
-"""
-
-import base64
-import io
 import mmap
 import re
+import struct
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from pypdfium2 import PdfDocument, raw
+Stored = bytes | mmap.mmap
 
-_STREAM_START = re.compile(rb"stream(?:\r\n|\r|\n)")
-_STREAM_END = b"endstream"
+_START = re.compile(rb"stream(?:\r\n|\r|\n)")
+_END = b"endstream"
 _HEADER_BYTES = 1 << 16
-# Pictures, fonts, colour profiles and the like. A form is a piece of a page's content.
-_OTHER_STREAM = re.compile(
-    rb"/Subtype\s*+/(?!Form)|/Type\s*+/(?!XObject)|/Length[123]\b|/N\s|/(?:Function|Shading)Type"
+_FONT = re.compile(rb"/Length[123]\b|/Subtype\s*/(?:Type1C|CIDFontType0C|OpenType)")
+# Pictures, colour profiles and the like. A form is a piece of a page's content.
+_NO_TEXT = re.compile(
+    rb"/Subtype\s*+/(?!Form)|/Type\s*+/(?!XObject)|/N\s|/(?:Function|Shading)Type"
 )
 _FILTER = re.compile(rb"/(\w+)Decode\b")
-_CONTENTS = re.compile(rb"/Contents\s*(\[[^\]]*\]|\d+ 0 R)")
-_REFERENCE = re.compile(rb"(\d+) 0 R")
-_OBJECT = re.compile(rb"\n(\d+) 0 obj")
 # Disks and downloads leave NULs where data was lost.
-_HOLE = bytes(32)
-_BINARY = re.compile(rb"[\0-\x08]")
+_HOLE = bytes(64)
+_INLINE_PICTURE = re.compile(rb"\bBI\s")
 # How a compressed stream ends that was flushed and never closed.
 _FLUSHED = b"\0\0\xff\xff"
-# A copy of the whole of a larger file might not fit in memory.
-_MAX_COPIED_BYTES = 200_000_000
+# What five of ASCII85's digits add up to, if each is its zero.
+_ASCII85_ZERO = sum(ord("!") * 85**power for power in range(5))
 
 
-def damaged_pages(
-    document: PdfDocument, stored: str | bytes, size: int, are_blank: Sequence[bool]
-) -> list[int]:
-    """Give the numbers of the damaged pages, from 1. `are_blank` says which pages drew nothing."""
-    can_copy = size <= _MAX_COPIED_BYTES
-    if raw.FPDF_GetSecurityHandlerRevision(document) == -1:
-        doubts_all = _file_has_damage(stored)
-    else:
-        doubts_all = can_copy and _has_damage(_saved(document))
-    damaged, without_content = [], []
-    for index, is_blank in enumerate(are_blank):
-        if doubts_all or is_blank:
-            copy = _page_alone(document, index)
-            if not _CONTENTS.search(copy):
-                without_content.append(index + 1)
-            elif _page_has_damage(copy, is_blank):
-                damaged.append(index + 1)
-    # A page's copy drops a reference to lost content, and so looks like a truly blank page.
-    if without_content and can_copy and _lacks_content(_saved(document)):
-        damaged += without_content
-    return sorted(damaged)
+class PdfStream(NamedTuple):
+    """A stream that text depends on. Its `header` runs from the object's number to the body."""
+
+    header: bytes
+    body: bytes
+    is_font: bool
+
+    def looks_damaged(self) -> bool:
+        """Check it quickly. Fonts are often most of a file, so those are not decompressed."""
+        if self.is_font:
+            return b"/FlateDecode" in self.header and _HOLE in self.body
+        return self.content() is None
+
+    def content(self) -> bytes | None:
+        """Give it decoded, None if it is damaged, or b"" if its filter is a rare one."""
+        filters = _FILTER.findall(self.header)
+        content = self.body
+        if not filters and _HOLE in content and not _INLINE_PICTURE.search(content):
+            return None
+        try:
+            for name in filters:
+                if name == b"ASCII85":
+                    content = _from_ascii85(content)
+                elif name == b"Flate" and content.strip():
+                    content = _inflated(content)
+                else:
+                    return b""
+        except (struct.error, zlib.error):
+            return None
+        return content
 
 
-def _file_has_damage(stored: str | bytes) -> bool:
-    if isinstance(stored, bytes):
-        return _has_damage(stored)
-    with open(stored, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-        return _has_damage(mapped)
-
-
-def _has_damage(data: bytes | mmap.mmap) -> bool:
-    """Tell whether any stream that may be a page's content is damaged."""
-    for header, body in _content_streams(data):
-        # ASCII85 is too slow to decode for every page, but it is all printable.
-        if _BINARY.search(body) if b"/ASCII85" in header else _decoded(header, body) is None:
-            return True
-    return False
-
-
-def _page_has_damage(copy: bytes, is_blank: bool) -> bool:
-    own_objects = tuple(number + b" 0 obj" for number in _content_objects(copy))
-    for header, body in _content_streams(copy):
-        is_own = header.startswith(own_objects)
-        if is_own or b"/Form" in header:
-            content = _decoded(header, body.removesuffix(b"\r\n"))
-            # Commands are text, so binary data that drew nothing is no commands.
-            if content is None or (is_own and is_blank and _BINARY.search(content)):
-                return True
-    return False
-
-
-def _lacks_content(copy: bytes) -> bool:
-    return not set(_content_objects(copy)) <= set(_OBJECT.findall(copy))
-
-
-def _content_objects(copy: bytes) -> list[bytes]:
-    """Give the numbers of the objects that pages name as their content."""
-    return _REFERENCE.findall(b" ".join(_CONTENTS.findall(copy)))
-
-
-def _content_streams(data: bytes | mmap.mmap) -> Iterator[tuple[bytes, bytes]]:
-    """Give the header, from the object's number on, and the body of what may be content."""
+def streams_in(data: Stored) -> Iterator[PdfStream]:
+    """Give the streams that are, or may be, a page's content, a font or a font's map."""
     at = 0
-    while found := _STREAM_START.search(data, at):
+    while found := _START.search(data, at):
         before = data[max(at, found.start() - _HEADER_BYTES) : found.start()]
         header = before[before.rfind(b"\n", 0, max(before.rfind(b" obj"), 0)) + 1 :]
-        end = data.find(_STREAM_END, found.end())
+        end = data.find(_END, found.end())
         if end < 0:
             end = len(data)
-        if not _OTHER_STREAM.search(header):
-            yield header, data[found.end() : end]
-        at = end + len(_STREAM_END)
-
-
-def _decoded(header: bytes, body: bytes) -> bytes | None:
-    """Give a stream's content, None if it is damaged, or b"" if its filter is a rare one."""
-    filters = _FILTER.findall(header)
-    if not filters:
-        # Only a picture that is written into the content can have such a run.
-        return None if _HOLE in body and b"BI" not in body else body
-    try:
-        for name in filters:
-            if name == b"ASCII85":
-                body = base64.a85decode(body.partition(b"~")[0])
-            elif name == b"Flate" and body.strip():
-                body = _inflated(body)
-            else:
-                return b""
-    except (ValueError, zlib.error):
-        return None
-    return body
+        is_font = bool(_FONT.search(header))
+        if is_font or not _NO_TEXT.search(header):
+            yield PdfStream(header, data[found.end() : end].removesuffix(b"\r\n"), is_font)
+        at = end + len(_END)
 
 
 def _inflated(stored: bytes) -> bytes:
@@ -137,13 +84,13 @@ def _inflated(stored: bytes) -> bytes:
     return zlib.decompress(stored[2:], wbits=-zlib.MAX_WBITS)
 
 
-def _page_alone(document: PdfDocument, index: int) -> bytes:
-    with closing(PdfDocument.new()) as alone:
-        alone.import_pages(document, [index])
-        return _saved(alone)
-
-
-def _saved(document: PdfDocument) -> bytes:
-    """Give a document as PDFium writes it: decrypted, and with each object standing alone."""
-    document.save(out := io.BytesIO(), flags=raw.FPDF_REMOVE_SECURITY)
-    return out.getvalue()
+def _from_ascii85(stored: bytes) -> bytes:
+    """Decode ASCII85. The standard library is several times slower."""
+    digits = b"".join(stored.partition(b"~")[0].split()).replace(b"z", b"!!!!!")
+    padding = -len(digits) % 5
+    digits += b"u" * padding
+    groups = zip(*(digits[place::5] for place in range(5)), strict=True)
+    numbers = [
+        (((a * 85 + b) * 85 + c) * 85 + d) * 85 + e - _ASCII85_ZERO for a, b, c, d, e in groups
+    ]
+    return struct.pack(f">{len(numbers)}I", *numbers)[: 4 * len(numbers) - padding]
