@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import buckets, calls, changing, chat, cuts, drive, library, metering, processes
+from . import buckets, calls, changing, chat, cuts, drive, library, metering, processes, traffic
 from .harness import print_table
 
 TARGETS = "Job", "Figures", "Measured", "Target", ""
@@ -20,6 +20,7 @@ SECTIONS = {
     "manifest": ("A large manifest", TARGETS, changing.manifest_rows),
     "sample": ("Samples", TARGETS, changing.sample_rows),
     "metering": ("Metering", TARGETS, metering.rows),
+    "traffic": ("`run` and `serve`", TARGETS, traffic.rows),
     "chat": ("Chat, against transformers", TARGETS, chat.rows),
     "install": ("Install", TARGETS, processes.install_rows),
     "calls": ("Every call and command", calls.HEADER, calls.rows),

@@ -38,7 +38,7 @@ def python(line):
     return folder / "bin/python"
 
 
-def _variables():
+def variables():
     """Everyone loads the same file from a warm Hugging Face cache, with no request."""
     dropped = ("PYTHONDONTWRITEBYTECODE", "VOYAGE_TOK_TOKENIZERS")
     kept = {name: value for name, value in os.environ.items() if name not in dropped}
@@ -52,7 +52,7 @@ def _variables():
 def process(line, *arguments):
     """The seconds, peak megabytes and output of a whole Python process."""
     command = [sys.executable, "-S", "-c", _MEASURE, python(line), *map(str, arguments)]
-    done = subprocess.run(command, stdout=subprocess.PIPE, cwd=ROOT, env=_variables(), check=True)
+    done = subprocess.run(command, stdout=subprocess.PIPE, cwd=ROOT, env=variables(), check=True)
     output, _, figures = done.stdout.decode().rpartition("\0")
     return *map(float, figures.split()), output
 
