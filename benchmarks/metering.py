@@ -18,7 +18,7 @@ from .harness import NEW, OLD, best_process, in_new_process, same, seconds, time
 from .inputs import FOLDER
 from .traffic import idling
 
-QUERY = "How long should green tea steep, and at what temperature?"
+QUERY = "How long should green tea steep?"
 ROWS, TENANTS, DAYS = 1_000_000, 200, 365
 MODELS = "voyage-4", "voyage-4-large", "rerank-2.5"
 CLIENTS = [
@@ -113,9 +113,7 @@ def throughput(ledger, duration=4):
     from tests.metering.fleet import FORK
 
     meter = voyage_tok.Meter(**_options(ledger))
-    answer = httpx.MockTransport(
-        lambda _: httpx.Response(200, json={"usage": {"total_tokens": 12}})
-    )
+    answer = httpx.MockTransport(lambda _: httpx.Response(200, json={"usage": {"total_tokens": 7}}))
     ready, counts = FORK.Barrier(4), FORK.SimpleQueue()
 
     def work(number):

@@ -39,7 +39,7 @@ def idle_server():
     @functools.cache
     def reply(count):
         data = [{"object": "embedding", "embedding": vector, "index": n} for n in range(count)]
-        usage = {"total_tokens": 7}
+        usage = {"total_tokens": 6}
         body = json.dumps({"object": "list", "data": data, "model": "voyage-4", "usage": usage})
         head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
         return f"{head}\r\n\r\n{body}".encode()

@@ -109,7 +109,7 @@ class Budgets:
 
         Spend seldom meets a limit exactly, so one that refuses a request after 80% counts as full.
         """
-        if EXACT.multiply(budget.spent, 100) < EXACT.multiply(budget.limit, _WARNING_PERCENT):
+        if not is_near(budget):
             return []
         is_full = has_refused or budget.spent >= budget.limit
         execute = transaction.connection.execute
@@ -136,6 +136,12 @@ class Budgets:
             fixed = {name: value for name, value in limit.tags.items() if value != EACH}
             stored.setdefault(tuple(fixed), {}).setdefault(tuple(fixed.values()), []).append(limit)
         self._stored = stored
+
+
+def is_near(budget: Budget, cost: Decimal = Decimal(0)) -> bool:
+    """Whether a budget is at its first threshold, or would be after `cost`."""
+    spent = EXACT.add(budget.spent, cost)
+    return EXACT.multiply(spent, 100) >= EXACT.multiply(budget.limit, _WARNING_PERCENT)
 
 
 def refusal(budgets: Iterable[Budget], cost: Decimal, tags: Tags) -> BudgetExceededError | None:

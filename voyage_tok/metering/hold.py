@@ -87,6 +87,8 @@ class Hold:
         self._is_pacing = is_pacing and books.is_pacing
         self._turn: pacing.Turn | None = None
         self._share: Spend | None = None
+        # What it can cost with no budget at a threshold, which spares most requests a second look.
+        self._harmless_cost = NOTHING.cost
         # By our own steady clock, since the ledger may hear of either much later.
         self._sent_at: float | None = None
         self._ended_at: float | None = None
@@ -210,6 +212,8 @@ class Hold:
             return UnknownModelError(
                 f"A request with no price can't be held to a budget, and was not sent. {error}"
             )
+        if not any(budgets.is_near(each, charge.spend.cost) for each in applying):
+            self._harmless_cost = charge.spend.cost
         refusal = budgets.refusal(applying, charge.spend.cost, self.scope.tags)
         if refusal and refusal.budget:
             cause = self._refusal(refusal)
@@ -225,7 +229,7 @@ class Hold:
             self._give_back(transaction)
         if Fate.RATE_LIMITED in self.tab.fates and self._sent_at is not None:
             pacing.back_off(transaction, self.charge.name, transaction.time_of(self._sent_at))
-        if charged.cost and not self.is_open:
+        if charged.cost > self._harmless_cost and not self.is_open:
             applying = self.books.budgets.applying(transaction, self.scope)
             cause = Event("settled", self._id, self.charge.name, self.scope.tags, charged)
             self.books.watch_thresholds(transaction, applying, cause, self._listeners)

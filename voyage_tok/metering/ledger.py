@@ -202,7 +202,12 @@ def revise(transaction: Transaction) -> None:
 
 
 def day_of(at: float) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(at))
+    return _day(int(at // 86_400))
+
+
+@functools.lru_cache(4)
+def _day(number: int) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(number * 86_400))
 
 
 def running_key(period: str | None, names: list[str], day: str, tags: Tags) -> str | None:

@@ -129,6 +129,7 @@ class Turn:
         self._id, self._model, self._load, self._limit = id, model, load, limit
         self._is_search = is_search
         self._has_waited = False
+        self._as_taken: float | None = None  # When it entered the minute, unless resized since.
 
     def take(self, transaction: Transaction) -> float:
         """0 if the request may go now, or else the seconds after which to ask again."""
@@ -150,6 +151,7 @@ class Turn:
         wait = 0.0
         if max(*excess, *bulk_excess, paused_for) <= 0:
             self._enter(transaction, minute, self._load, now + GRACE + WINDOW)
+            self._as_taken = now
         else:
             # Those ahead may fill whole minutes that have yet to start.
             minutes = max(
@@ -174,6 +176,14 @@ class Turn:
 
     def resize(self, transaction: Transaction, load: Load, ended: float | None) -> None:
         """Make `load` what the request takes. `ended` is None while it is still in flight."""
+        if ended and self._as_taken and load == self._load and 0 <= ended - self._as_taken < GRACE:
+            # The usual case, in which the sums stay as they are, and the turn only ends sooner.
+            transaction.connection.execute(
+                "UPDATE voyage_tok_turns SET ends = ? WHERE id = ? AND ends > ?",
+                [ended + WINDOW, self._id, ended + WINDOW],
+            )
+            return
+        self._as_taken = None
         minute = _Minute(transaction, self._model)
         minute.drop("id = ?", self._id)
         if load.requests:

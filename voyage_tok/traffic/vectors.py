@@ -13,28 +13,26 @@ from collections.abc import Iterable
 from zlib import crc32
 
 DTYPES = ("float", "int8", "uint8", "binary", "ubinary")
-# Puts ASCII in lower case, and makes spaces of its punctuation.
-_FOLDED = bytes(
-    code if code > 127 else ord(chr(code).lower() if chr(code).isalnum() else " ")
-    for code in range(256)
-)
-_PUNCTUATION = re.compile("[\u00a0-\u00bf\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]")
-# These scripts put no spaces between words, so each character stands for one.
-_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
+# Makes spaces of ASCII's punctuation.
+_SPACED = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
+# These two are in UTF-8: typographic and East Asian punctuation, and the characters of Chinese and
+# Japanese, which put no spaces between words, so that each character has to stand for one.
+_PUNCTUATION = re.compile(rb"\xe2\x80.|\xe3\x80.|\xef\xbc.", re.DOTALL)
+_UNSPACED = re.compile(rb"([\xe3-\xe9]..)", re.DOTALL)
 # A component is 0, or 1 for up, or 2 for down. Where words disagree it is 3, which counts as 0.
 _UP, _DOWN = 1, 2
 _ARRAY_TYPES = {"float": "f", "int8": "b", "uint8": "B", "binary": "b", "ubinary": "B"}
 _AS_BITS = bytes.maketrans(b"\0\1\2\3", b"0110")
+_pack_float = struct.Struct("<f").pack
 _OFFSET = bytes((code - 128) % 256 for code in range(256))
 
 
 def words_of(text: str) -> set[bytes]:
     """The distinct words of a text, or the text itself if it has none."""
-    spaced = text
+    data = text.lower().encode(errors="replace")
     if not text.isascii():
-        spaced = " ".join(_UNSPACED.split(_PUNCTUATION.sub(" ", text.lower())))
-    words = spaced.encode(errors="replace").translate(_FOLDED).split()
-    return set(words) or {text.encode(errors="replace")}
+        data = b" ".join(_UNSPACED.split(_PUNCTUATION.sub(b" ", data)))
+    return set(data.translate(_SPACED).split()) or {text.encode(errors="replace")}
 
 
 def score(query: set[bytes], document: set[bytes]) -> float:
@@ -51,10 +49,10 @@ def embedding(words: Iterable[bytes], dimension: int, dtype: str, as_base64: boo
 
 
 def _components(words: Iterable[bytes], dimension: int) -> bytes:
-    size = 2 * dimension
-    slots = bytearray(size)  # The first half is for up, and the second for down.
+    slots = bytearray(2 * dimension)  # The first half is for up, and the second for down.
+    size = len(slots) - 1  # Odd, so that all the bits of a hash count.
     for code in map(crc32, words):
-        slots[code % _PRIME % size] = 1
+        slots[code % size] = 1
     ups, downs = int.from_bytes(slots[:dimension]), int.from_bytes(slots[dimension:])
     # If all the words cancel out, the vector would have no direction.
     return (ups * _UP + (0 if ups == downs else downs) * _DOWN).to_bytes(dimension)
@@ -76,8 +74,3 @@ def _encoded(components: bytes, dtype: str) -> bytes | bytearray:
 
 def _table(zero: int, up: int, down: int) -> bytes:
     return bytes((zero, up, down, zero)).ljust(256, b"\0")
-
-
-_pack_float = struct.Struct("<f").pack
-# A checksum's low bits alone would put similar words in the same place too often.
-_PRIME = 1_000_003

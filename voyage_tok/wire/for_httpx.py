@@ -60,16 +60,19 @@ class Sending:
     async def transmit(self, original: Any, each: Request) -> Response:
         """Send the body of `each` with the headers and settings of httpx's request `original`."""
         httpx, transport = self._httpx, self._transport
-        url, headers, extensions = original.url, original.headers.copy(), original.extensions
-        headers.pop("Transfer-Encoding", None)
-        headers["Content-Length"] = str(len(each.body))
-        if each.detour:
-            transport, url = self._direct_transport(), httpx.URL(each.detour.url)
-            headers.update({**each.detour.headers, "Host": url.netloc.decode()})
-            extensions = extensions if each.detour.keeps_timeout else {}
-        body = _watched_stream(httpx)(each.body)
-        request = httpx.Request("POST", url, headers=headers, stream=body, extensions=extensions)
+        # Not copy.copy, which drops the extensions, nor a new request, which is slow to make.
+        request: Any = object.__new__(type(original))
+        vars(request).update(vars(original))
+        request.stream = body = _watched_stream(httpx)(each.body)
         request._content = each.body  # For transports that take it from `content`.
+        if each.detour or each.body is not original.content:
+            request.headers = original.headers.copy()
+            request.headers.pop("Transfer-Encoding", None)
+            request.headers["Content-Length"] = str(len(each.body))
+        if each.detour:
+            transport, request.url = self._direct_transport(), httpx.URL(each.detour.url)
+            request.headers.update({**each.detour.headers, "Host": request.url.netloc.decode()})
+            request.extensions = original.extensions if each.detour.keeps_timeout else {}
         with unsent_unless(lambda: body.has_left or not self._writes_stream):
             response = await self._call(transport, request)
         return _HttpxResponse(httpx, response, await self._receive(response.stream))
