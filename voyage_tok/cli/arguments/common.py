@@ -26,4 +26,4 @@ def add_model(add: Add) -> None:
 
 
 def add_encoding(add: Add) -> None:
-    add("--encoding", default="utf-8", help="of text with no byte-order mark (default utf-8)")
+    add("--encoding", default="utf-8", help="of text that is not UTF-8, such as cp1252")
