@@ -157,6 +157,20 @@ def test_a_frames_index_names_its_rows(read, orient):
     assert [chunk.record_id for chunk in chunks] == ["a", "b", "c"]
 
 
+def test_a_frames_unnamed_index_is_no_part_of_its_rows(read):
+    frame = pd.DataFrame({"q": ["Hot?"], "a": ["Yes"]}, index=["first"])
+    assert texts(read("a.parquet", written(frame.to_parquet))) == ["q: Hot?\na: Yes"]
+
+
+def test_a_row_nested_past_the_limit_is_listed(scan):
+    deep, long = '{"b":' * 99 + "1" + "}" * 99, json.dumps({"k" * 10_001: {"c": 1}})
+    report = scan("a.jsonl", f'{{"a": "x", "c": "y"}}\n{deep}\n{long}\n')
+    assert [(each.row, each.rule) for each in report.problems] == [
+        (2, "unreadable"),
+        (3, "unreadable"),
+    ]
+
+
 def exported(mode, join="\n".join, **options):
     return join(json_util.dumps(each, json_options=mode, **options) for each in DOCUMENTS)
 

@@ -21,6 +21,7 @@ BatchReader = Callable[[list[str]], Iterable[Any]]
 
 _MAX_BATCH_ROWS = 2_000
 _ROWS_TELLING_MEDIA = 16
+_PANDAS_INDEX = "__index_level_"
 
 
 class ArrowRows:
@@ -167,14 +168,14 @@ def spans_of_groups(
 
 
 def _readable(leaves: list[Leaf], media: MediaColumns, reading: Reading) -> list[Leaf]:
-    """Leave out the images, files and vectors, which are large, unless they are asked for."""
+    """Leave out the images, files and vectors, and pandas' index, unless they are asked for."""
     asked = set(map(fold, reading.asked))
     readable = []
     for leaf in leaves:
         if leaf.kind == Kind.FILE:
             leaf = leaf._replace(name=f"{leaf.name}.path")
         is_large = leaf.kind in (Kind.FILE, Kind.VECTOR) or leaf in media.images
-        if not is_large or fold(leaf.name) in asked:
+        if fold(leaf.name) in asked or not (is_large or leaf.name.startswith(_PANDAS_INDEX)):
             readable.append(leaf)
     return readable
 

@@ -87,7 +87,7 @@ class Grid:
         yield from self._titles.notes() + self._repeats.notes() + self._short.notes()
 
     def table(self) -> Table:
-        return Table(self._batches(), self._names, has_all_names=True)
+        return Table(self._batches(), self._names, has_all_names=True, is_numbered=True)
 
     def _batches(self) -> Iterator[GridRows]:
         """Give the lines that hold data, each as wide as the header."""
@@ -97,7 +97,8 @@ class Grid:
         repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if width > 1 else []
         lines: list[Line] = []
         numbers: list[int] = []
-        size = 0
+        # A row that is sent whole repeats the names.
+        size, names_size = 0, sum(map(len, self._names))
         for number, line in self._lines:
             text = "".join(line)
             if not text or text.isspace() or number == header_number:
@@ -111,7 +112,7 @@ class Grid:
                     line = [_HAS_NULS]
                 lines.append(line if len(line) == width else self._fitted(number, line, width))
                 numbers.append(number)
-                size += len(text) + width
+                size += len(text) + names_size
             if size > SLICE_CHARS or len(lines) == BATCH_ROWS:
                 yield GridRows(self._names, lines, numbers, size)
                 lines, numbers, size = [], [], 0

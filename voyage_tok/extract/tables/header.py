@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 from typing import NamedTuple
 
 from ...error import InvalidRequestError
@@ -137,6 +137,9 @@ def _is_under_titles(top: Sequence[NumberedLine], place: int) -> bool:
     """Whether the rival row is plainly the header."""
     first, line = top[0][1], top[place][1]
     looks, is_fuller = looks_of(top, place), _filled(first) < _filled(line)
+    # What stands above may be a table of its own.
+    if _filled(first) > 1 and place > 2 and looks_of(top[:place], 0) == Looks.LIKE_NAMES:
+        return False
     if looks == Looks.LIKE_EITHER:
         return is_fuller and follows_gap(top, place)
     # A survey has its questions in the first row, and under them "Response" again and again.
@@ -151,25 +154,38 @@ def _leaves_some_unnamed(first: Line, rival: Line) -> bool:
 
 
 def looks_of(top: Sequence[NumberedLine], place: int) -> Looks:
-    """Compare a row with those below it. A header has words where they have numbers."""
+    """Compare a row with those below it. A header has words, or years, where they have numbers."""
     line = [cell.strip() for cell in top[place][1]]
+    shapes = list(map(_shape, line))
     below = [other for _, other in top[place + 1 :] if other != top[place][1]]
-    same_shapes, recurs = [], False
-    for column, cell in enumerate(line):
-        values = [other[column].strip() for other in below if column < len(other)]
-        shapes = Counter(_shape(value) for value in values if value)
-        if cell and shapes and (usual := shapes.most_common(1)[0][0]):
-            # A year above other numbers is a name.
-            same_shapes.append(_shape(cell) == usual)
-        recurs = recurs or bool(cell and cell in values and len(line) > 1)
-    if same_shapes:
-        if all(same_shapes):
-            return Looks.LIKE_DATA
-        return Looks.LIKE_EITHER if any(same_shapes) else Looks.LIKE_NAMES
+    columns = [[cell.strip() for cell in column] for column in zip_longest(*below, fillvalue="")]
+    if shapes.count("year") > 1:
+        return Looks.LIKE_NAMES
+
+    usual_shapes = map(_usual_shape, columns)
+    alike = [
+        shape == usual
+        for cell, shape, usual in zip(line, shapes, usual_shapes, strict=False)
+        if cell and usual
+    ]
+    if alike and all(alike):
+        return Looks.LIKE_DATA
+    if alike:
+        return Looks.LIKE_EITHER if any(alike) else Looks.LIKE_NAMES
+
+    # With only words below it, a row is data if it is wordy, or one of its values recurs.
     if has_text_name(line):
         return Looks.LIKE_NAMES
-    is_prose = sum(map(_count_words, line)) >= _PHRASE_WORDS * len(line)
-    return Looks.LIKE_DATA if recurs or is_prose else Looks.LIKE_EITHER
+    is_wordy = sum(map(_count_words, line)) >= _PHRASE_WORDS * len(line)
+    pairs = zip(line, columns, strict=False)
+    recurs = len(line) > 1 and any(cell and cell in column for cell, column in pairs)
+    is_lone_record = not below and "number" in shapes
+    return Looks.LIKE_DATA if is_wordy or recurs or is_lone_record else Looks.LIKE_EITHER
+
+
+def _usual_shape(column: Line) -> str | None:
+    shapes = Counter(_shape(cell) for cell in column if cell)
+    return max(shapes, key=shapes.__getitem__, default=None)
 
 
 def _shape(cell: str) -> str | None:

@@ -7,11 +7,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .mongo import from_extended_json, is_extended_json
-from .rows import BATCH_ROWS, Cells, Unreadable, as_text, fold, is_missing, is_vector
+from .rows import BATCH_ROWS, MAX_DEPTH, Cells, Unreadable, as_text, fold, is_missing, is_vector
 
-MAX_DEPTH = 64
+# Every column that is nested in a record repeats its name.
+_MAX_PATH_CHARS = 10_000
 _NOT_A_RECORD = Unreadable("is not a record with named fields.")
-_TOO_DEEP = Unreadable(f"is nested over {MAX_DEPTH} levels deep, the limit. Name a --field.")
+_TOO_DEEP = Unreadable(
+    f"is nested past the limit of {MAX_DEPTH} levels, or {_MAX_PATH_CHARS:,} characters of keys. "
+    "Name another column with --field (field=)."
+)
 
 
 class Records(NamedTuple):
@@ -133,7 +137,7 @@ def _add_record(
 def _add_value(cells: list[tuple[str, Any]], name: str, value: Any, depth: int) -> None:
     """Add the cells of a value. A list of plain values is one cell, with commas between them."""
     value = _single(value)
-    if depth > MAX_DEPTH:
+    if depth > MAX_DEPTH or len(name) > _MAX_PATH_CHARS:
         cells.append((name, _TOO_DEEP))
     elif value == {}:
         cells.append((name, None))

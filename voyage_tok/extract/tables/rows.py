@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 # How many rows a reader puts in a batch, unless they are long.
 BATCH_ROWS = 5_000
+# How many records and lists may be nested in a row.
+MAX_DEPTH = 64
 # A column with one of these names is a table's text, unless there are several.
 TEXT_NAMES = frozenset({"text", "content", "body", "page_content"})
 _NAMES_SHOWN, _NAME_CHARS_SHOWN = 30, 60
@@ -46,11 +48,13 @@ class Table(NamedTuple):
 
     Attributes:
         has_all_names: False if rows bring names of their own, as JSON records do.
+        is_numbered: Whether "#2" also names the second column.
     """
 
     batches: Iterator[Rows]
     names: Sequence[str] = ()
     has_all_names: bool = False
+    is_numbered: bool = False
 
 
 def fold(name: str) -> str:

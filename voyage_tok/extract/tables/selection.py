@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from functools import partial
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 from ...error import InvalidRequestError
 from ..source import Reading, TableRule
 from .rows import (
+    MAX_DEPTH,
     TEXT_NAMES,
     Cells,
     Rows,
@@ -56,10 +58,9 @@ def select(table: Table, reading: Reading) -> tuple[Selection, Iterator[Rows]]:
     if not table.has_all_names:
         names = _with_late_names(names, reading.asked, chain(list(held), ahead))
 
-    wanted = [find_column(names, name, reading.wanted_by) for name in reading.wanted]
-    id_name = None
-    if reading.id_field is not None:
-        id_name = find_column(names, reading.id_field, "--id-field (id_field=)")
+    find = partial(_find_column, names, is_numbered=table.is_numbered)
+    wanted = [find(name, reading.wanted_by) for name in reading.wanted]
+    id_name = find(reading.id_field, "--id-field (id_field=)") if reading.id_field else None
 
     if reading.pattern is not None:
         selection = Selection(wanted, id_name, reading.pattern)
@@ -88,14 +89,14 @@ def check_late_names(selection: Selection, rows: Rows) -> None:
             )
 
 
-def find_column(names: Sequence[str], name: str, option: str) -> str:
+def _find_column(names: Sequence[str], name: str, option: str, is_numbered: bool) -> str:
     """Find how a table spells a name. Letter case matters only where it tells two columns apart."""
     if name in names:
         return name
     found = [each for each in names if fold(each) == fold(name)]
     if len(found) == 1:
         return found[0]
-    if not found and name in (numbered := numbered_names(len(names))):
+    if is_numbered and name in (numbered := numbered_names(len(names))):
         return names[numbered.index(name)]
     fix = f"Its first rows have {listing(names)}: pass one as {option}."
     if found:
@@ -169,7 +170,8 @@ def _names_in(rows: Iterable[Cells], declared: Sequence[str]) -> list[str]:
 
 def _parents(names: Iterable[str]) -> set[str]:
     """Name the records that these columns are nested in: "a" and "a.b" for "a.b.c"."""
-    return {name[:at] for name in names for at, char in enumerate(name) if char == "."}
+    paths = (name.split(".", MAX_DEPTH)[:-1] for name in names)
+    return {parent for keys in paths for parent in accumulate(keys, "{}.{}".format)}
 
 
 def _with_late_names(names: list[str], asked: Sequence[str], batches: Iterator[Rows]) -> list[str]:
