@@ -4,7 +4,7 @@ VOYAGE_API_KEY=... python examples/embed_loop.py FILE [--sdk] [--budget DOLLARS]
 
 Every run on the same ledger shares the month's budget and the rate limits, and
 `voyage-tok usage spend.db --by file` shows what each file cost.
-This is the one example that calls the API, and so the one that costs money.
+It calls the API, and so costs money.
 """
 
 import argparse

@@ -105,7 +105,7 @@ def test_a_report_that_can_be_passed_on(vo, tmp_path):
         "(lacks 3 failed files, 6 kB)",
         "5 (20.5 kB as float32 at 1,024 dimensions, 5.12 kB at 256)",
         "Failed",
-        "(and 2 more like it)",
+        "(and 2 more like it; see --csv)",
         "Problems",
         "(and 2,999 more like it, in 2 files)",
         "source code and the like (1 file)",

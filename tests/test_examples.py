@@ -1,13 +1,21 @@
+import json
 import random
+import signal
+import subprocess
 import sys
 from decimal import Decimal
 
+import httpx
 import pytest
+from langchain_text_splitters import RecursiveCharacterTextSplitter
 
-from .support.processes import run
-from .support.samples import prose
+from voyage_tok import MockVoyage
+
+from .support.processes import environment, run
+from .support.samples import pdf_bytes, prose, write_files
 from .support.servers import serve
 from .support.voyage_server import Voyage
+from .support.wheels import ROOT
 
 
 def example(name, *arguments, **variables):
@@ -27,6 +35,53 @@ def test_splitters():
     rows = [line.split() for line in example("splitters").stdout.splitlines()]
     assert [name for name, *_ in rows] == ["LangChain", "semchunk"]
     assert all(40 < max(map(int, counts)) <= 64 for _, *counts in rows)
+
+
+def test_an_index_that_is_killed_pays_once_and_cites_its_sources(vo, tokenizers_dir, tmp_path):
+    files = {
+        "a.jsonl": "\n".join(json.dumps({"text": f"row {n}"}) for n in range(1_050)),
+        "b.pdf": pdf_bytes("", "zebra crossing"),
+        "c.md": "words " * 250 + "\n\n" + "oolong leaves " * 60,
+    }
+    folder = write_files(tmp_path / "docs", files)
+    arguments = [folder, tmp_path / "index.db"]
+
+    def kill_at_the_second_request(exchange):
+        body = exchange.rfile.read(int(exchange.headers["Content-Length"]))
+        if len(relay.seen) > 1:
+            process.kill()
+        else:
+            exchange.reply(200, httpx.post(f"{mock.url}/embeddings", content=body).content)
+
+    def index(*options):
+        done = example("index_folder", *arguments, "--base-url", mock.url, *options, **key)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()
+
+    key = {"VOYAGE_API_KEY": "test"}
+    with MockVoyage(tokenizers=tokenizers_dir) as mock, serve(kill_at_the_second_request) as relay:
+        command = [sys.executable, "examples/index_folder.py", *arguments, "--base-url", relay.url]
+        with subprocess.Popen(command, cwd=ROOT, env=environment(**key)) as process:
+            assert process.wait(120) == -signal.SIGKILL
+        # A row that the killed run stored is deleted before the next.
+        write_files(folder, {"a.jsonl": files["a.jsonl"].partition("\n")[2]})
+        done, nearest, *_ = index("--ask", "zebra crossing")
+        assert (done, nearest.split(":")[0]) == (
+            "53 embedded, 1 removed",
+            f"{folder}/b.pdf, page 2",
+        )
+        write_files(folder, {"c.md": "\n" * 10 + files["c.md"]})
+        done, nearest, *_ = index("--ask", "oolong leaves")
+        assert (done, nearest.split(":")[0]) == ("0 embedded, 0 removed", f"{folder}/c.md, line 13")
+        billed = mock.report().total.total_tokens
+
+    write_files(folder, files)
+    splitter = RecursiveCharacterTextSplitter(
+        chunk_size=256, chunk_overlap=0, length_function=vo.counter("voyage-4")
+    )
+    once = vo.scan(folder, "voyage-4", splitter=splitter.split_text, input_type="document").total
+    once += vo.estimate(["zebra crossing", "oolong leaves"], "voyage-4", input_type="query")
+    assert billed == once.usage["total_tokens"]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """The report on a terminal."""
 
+import sys
+
 from .. import Report
 from . import views
 from .terminal import BOLD, CYAN, DIM, RED, YELLOW, bar, paint, print_table, wrapped
@@ -13,8 +15,9 @@ _STYLES = {"failure": RED, "warning": YELLOW, "aside": DIM}
 
 def print_reports(command: str, reports: list[Report], tier: int | None) -> None:
     """Print the comparison of the models, if there are several, and then each one's report."""
-    # A later scan knows a saved report by this line, and doesn't count it.
-    print(paint(f"voyage-tok {command}", DIM))
+    if not sys.stdout.isatty():
+        # A later scan knows a saved report by this line, and doesn't count it.
+        print(f"voyage-tok {command}")
     if len(reports) > 1:
         print()
         table = views.comparison(reports, tier)

@@ -19,8 +19,15 @@ _TABLE_RULES = {
     "whole_row": "each row whole, as lines of name: value",
 }
 _MOST_NAMES = 10
-# What differs between reasons that are otherwise the same: numbers, names and asides.
-_PARTICULARS = re.compile(r"\([^()]*\)|(?<!\w)'[^']*'|\b0x\w+|\d[\d,.]*")
+# What differs between reasons that are otherwise the same.
+_PARTICULARS = re.compile(
+    r"""
+      \([^()]*\)                                    # An aside.
+    | (?<!\w) (?: (?:'[^']*'|"[^"]*") [,.\ ]* )+    # Names in quotes, however many.
+    | \d[\d,.]*
+    """,
+    re.VERBOSE,
+)
 
 
 class Share(NamedTuple):
@@ -57,7 +64,9 @@ def figures(report: Report, tier: int | None) -> list[tuple[str, str]]:
         if changes.removed_paths:
             rows.append(("Files gone", _some_of(changes.removed_paths)))
     rows.append(("Free allowance", _allowance(report)))
-    if names := sorted({name for each in report.fields.values() for name in each if name}):
+    # Those that a rule chose are listed with that rule.
+    asked_for = (own for path, own in report.fields.items() if path not in report.table_rules)
+    if names := sorted({name for own in asked_for for name in own if name}):
         rows.append(("Fields counted", _some_of(names)))
     return [
         *rows,
@@ -92,7 +101,7 @@ def comparison(reports: list[Report], tier: int | None) -> list[list[str]]:
     labels = ["Cost", "Text tokens", "Image pixels", "Video pixels", "Vectors", "Least time"]
     known = [dict(figures(report, tier)) for report in reports]
     labels = [label for label in labels if any(label in each for each in known)]
-    rows = [["Model", *labels, "Files"]]
+    rows = [["Model", *labels, "Files counted"]]
     for report, each in zip(reports, known, strict=True):
         without_asides = [each.get(label, "-").partition(" (")[0] for label in labels]
         rows.append([report.model.name, *without_asides, f"{len(report.files):,}"])
@@ -186,7 +195,7 @@ def _one_line_each_kind(entries: Iterable[tuple[str, str, str, int]], most: int)
     lines = []
     for kind, count in counts.most_common(most):
         files = len(paths[kind])
-        spread = f", in {plural(files, 'file')}" if files < count else ""
+        spread = f", in {plural(files, 'file')}" if files < count else "; see --csv"
         more = f" (and {count - 1:,} more like it{spread})" if count > 1 else ""
         lines.append(firsts[kind] + more)
     if rest := counts.total() - sum(count for _, count in counts.most_common(most)):
