@@ -133,7 +133,7 @@ def test_bodies_and_replies_as_streams(voyage):
         replies = [
             requests.post(url, io.BytesIO(content), stream=True).raw.read(),
             requests.post(url, iter([content[:9], content[9:]])).content,
-            httpx.post(url, content=iter([content[:9], content[9:]])).content,
+            httpx.post(url, content=io.BytesIO(content)).content,
             asyncio.run(with_aiohttp()),
         ]
     assert [json.loads(each)["usage"] for each in replies] == [{"total_tokens": 100}] * 4

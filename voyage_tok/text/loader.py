@@ -1,10 +1,13 @@
 """From a model's name to its tokenizer."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..error import TokenizerError
 from ..hub.locator import Locator, ModelName
+from ..hub.repository import HubRepository
+from .sizes import ORDINARY_BYTES
 from .tokenizer import Tokenizer, shared_tokenizer
 
 
@@ -33,6 +36,13 @@ class Loader(Locator):
         """Whether the model's tokenizer and its engine for this size have both been loaded."""
         tokenizer = self._loaded.get(model)
         return tokenizer is not None and tokenizer.expecting(size).is_ready
+
+    def preload_if_stored(self, model: str) -> None:
+        """Start to load a model's engine on another thread, unless that would need a download."""
+        repository = self.repository(model)
+        if not isinstance(repository, HubRepository) or repository.is_cached("tokenizer.json"):
+            with suppress(TokenizerError):
+                self.tokenizer(model, ORDINARY_BYTES).preload()
 
     def _load(self, model: ModelName) -> Tokenizer:
         repository = self.repository(model)

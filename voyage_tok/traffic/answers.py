@@ -9,7 +9,7 @@ from ..billing.prediction import Order
 from . import vectors
 from .plain import RefusedError
 
-_Embed = Callable[[set[bytes]], object]
+_Embed = Callable[[list[bytes]], object]
 # So many made-up words stand for an image or a clip.
 _WORDS_OF_MEDIA = 16
 
@@ -38,9 +38,12 @@ def _item(index: int, embedding: object) -> dict[str, Any]:
 
 
 def _ranking(order: Order) -> list[dict[str, Any]]:
-    query, has_documents = vectors.words_of(order.body["query"]), order.body.get("return_documents")
+    query, has_documents = (
+        set(vectors.words_of(order.body["query"])),
+        order.body.get("return_documents"),
+    )
     ranking = [
-        {"relevance_score": vectors.score(query, vectors.words_of(document)), "index": index}
+        {"relevance_score": vectors.score(query, set(vectors.words_of(document))), "index": index}
         | ({"document": document} if has_documents else {})
         for index, document in enumerate(order.inputs)
     ]
@@ -62,13 +65,13 @@ def _document(order: Order, index: int, embed: _Embed) -> dict[str, Any]:
     return {"object": "list", "data": data, "index": index}
 
 
-def _words_of_segments(item: dict[str, Any]) -> set[bytes]:
-    words: set[bytes] = set()
+def _words_of_segments(item: dict[str, Any]) -> list[bytes]:
+    words = []
     for segment in item["content"]:
         value = segment[segment["type"]]
         if segment["type"] == "text":
-            words |= vectors.words_of(value)
+            words += vectors.words_of(value)
         else:
             digest = hashlib.sha256(value.encode(errors="replace")).digest()
-            words |= {digest + bytes([number]) for number in range(_WORDS_OF_MEDIA)}
+            words += [digest + bytes([number]) for number in range(_WORDS_OF_MEDIA)]
     return words

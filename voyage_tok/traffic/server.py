@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,11 +10,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-import httpx
-
 from ..billing.estimate import Estimate
 from ..billing.replies import model_label
 from ..billing.spend import as_estimate
+from ..display import without_secrets
 from ..error import BudgetExceededError, InvalidRequestError, VoyageError, WaitExceededError
 from ..metering.chain import Chain
 from ..metering.location import digest
@@ -24,15 +24,17 @@ from ..wire.child import RunSettings
 from ..wire.messages import MOCK_HEADER, Request, Response, Send, is_voyage_host
 from ..wire.relay import TARGET_HEADER
 from . import launcher
-from . import upstream as _upstream
 from .app import App, Caller, json_object
 from .listening import Listening
 from .mock import Mock
 from .plain import RefusedError
 from .report import OVER_BUDGET, Observer, TrafficReport
 
+_VOYAGE, _MONGODB = "https://api.voyageai.com/v1", "https://ai.mongodb.com/v1"
 # Any other error of the meter is its ledger's, and may pass.
 _STATUSES = {BudgetExceededError: OVER_BUDGET, WaitExceededError: 429, InvalidRequestError: 400}
+# Voyage's current models all have this one's tokenizer.
+_USUAL_MODEL = "voyage-4"
 
 
 class Server:
@@ -53,32 +55,28 @@ class Server:
         upstream: str | None = None,
         tags: Mapping[str, TagValue] | None = None,
     ) -> None:
-        self._meter, self._observer = meter or Meter(), Observer()
-        self._books = self._meter._books
+        meter = meter or Meter()
+        self._books, self._observer = meter._books, Observer()
         if mock and self._books.location is not None:
             raise InvalidRequestError("The mock's spend must not enter a ledger. Leave that out.")
         if mock and upstream:
             raise InvalidRequestError("With the mock nothing is sent. Leave out the upstream.")
         self._mock = Mock(self._books.endpoints) if mock else None
-        self._base_url = upstream and _upstream.checked_url(upstream)
-        self._scope = functools.partial(self._meter.scope, budget=None, **tags or {})
+        self._upstream = _checked_url(upstream)
+        self._scope = functools.partial(meter.scope, budget=None, **tags or {})
         self._scope()  # A bad tag raises now.
 
     @contextmanager
     def listen(self, port: int = 0, host: str = "127.0.0.1") -> Iterator[str]:
         """Serve for the length of a `with` block, which gets the base URL. Port 0 is a free one."""
-        with self._serving(host, port, self._base_url, is_run=False) as url:
+        with self._serving(host, port, is_run=False) as url:
             yield url
 
     def run(self, command: Sequence[str]) -> int:
         """Run a command with its Voyage traffic sent through here, and give its exit status."""
         books = self._books
-        # What the program would have used, had we not put our own URL in its place.
-        given = self._base_url or launcher.own_base_url(os.environ)
         with (
-            self._serving(
-                "127.0.0.1", 0, given and _upstream.checked_url(given), is_run=True
-            ) as url,
+            self._serving("127.0.0.1", 0, is_run=True) as url,
             tempfile.TemporaryDirectory(prefix="voyage-tok-", ignore_cleanup_errors=True) as folder,
         ):
             settings = RunSettings(
@@ -97,35 +95,40 @@ class Server:
             billed = self._mock.report()
             report = replace(report, total=billed.total, groups=billed.groups, is_mock=True)
         tier = 1 if self._books.tier is None else self._books.tier
-        estimates = [
-            as_estimate(catalog.get(str(m)), spend) for (m,), spend in report.groups.items()
-        ]
+        estimates = (
+            as_estimate(catalog.get(str(name)), spend) for (name,), spend in report.groups.items()
+        )
         return replace(report, tier=tier, least_time=sum(estimates, Estimate()).least_time(tier))
 
     @contextmanager
-    def _serving(self, host: str, port: int, base_url: str | None, is_run: bool) -> Iterator[str]:
-        observer, connections = self._observer, _upstream.Upstream()
-        is_pacing = not (is_run and self._mock)
-        chain = Chain(self._books, (observer.on_event,), observer.on_split, is_pacing)
+    def _serving(self, host: str, port: int, is_run: bool) -> Iterator[str]:
+        self._books.endpoints.loader.preload_if_stored(_USUAL_MODEL)
+        observer, mock = self._observer, self._mock
+        chain = Chain(self._books, (observer.on_event,), observer.on_split, not (is_run and mock))
+        # Under `run`, what the program would have used had we not put our own URL in its place.
+        base_url = self._upstream or _checked_url(
+            launcher.own_base_url(os.environ) if is_run else None
+        )
+        if not mock:
+            from .upstream import Upstream
+
+            upstream = Upstream()
 
         async def answer(request: Request, headers: Mapping[str, str], caller: Caller) -> Response:
             # Only the program under `run` knows the secret, and so may say where to send.
             target = headers.get(TARGET_HEADER.lower()) if is_run else None
-            if not target or (self._base_url and is_voyage_host(urlsplit(target).hostname)):
-                target = (base_url or _upstream.voyage_for(headers)) + request.url
-            send = (
-                self._mock.send
-                if self._mock
-                else functools.partial(connections.send, target, headers)
-            )
+            if not target or (self._upstream and is_voyage_host(urlsplit(target).hostname)):
+                target = (base_url or _voyage_for(headers)) + request.url
+            send = mock.send if mock else functools.partial(upstream.send, target, headers)
             response = await self._metered(chain, request, lambda each: caller.protect(send(each)))
             if response.status >= 400:
                 observer.on_refusal(model_label(request.model), response.status)
             return response
 
-        secret = secrets.token_urlsafe(24) if is_run else ""
-        app = App(answer, secret, {MOCK_HEADER: "1"} if self._mock else {})
-        listening = Listening(app, host, port, connections.close)
+        app = App(
+            answer, secrets.token_urlsafe(24) if is_run else "", {MOCK_HEADER: "1"} if mock else {}
+        )
+        listening = Listening(app, host, port, None if mock else upstream.close)
         try:
             yield listening.url
         finally:
@@ -143,5 +146,18 @@ class Server:
         except VoyageError as error:
             status = next((n for kind, n in _STATUSES.items() if isinstance(error, kind)), 503)
             return RefusedError(status, str(error)).response
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-            return _upstream.refusal_for(error).response
+
+
+def _checked_url(url: str | None) -> str | None:
+    """A base URL, without its last slash."""
+    if url is not None and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+        raise InvalidRequestError(
+            f"The upstream is {without_secrets(url)!r}. Pass a base URL with no password or "
+            f"query, such as {_VOYAGE}."
+        )
+    return url and url.rstrip("/")
+
+
+def _voyage_for(headers: Mapping[str, str]) -> str:
+    """Voyage's base URL for this caller. As in the official SDK, an Atlas key goes to MongoDB."""
+    return _MONGODB if headers.get("authorization", "").startswith("Bearer al-") else _VOYAGE

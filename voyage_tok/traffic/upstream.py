@@ -1,44 +1,21 @@
-"""Pass a request on to Voyage or a gateway, with its caller's own key."""
+"""Pass a request on to Voyage or a gateway, with its caller's own key, on httpx."""
 
 import functools
 import urllib.request
 from collections import defaultdict
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 import httpx
 
-from ..display import without_secrets
-from ..error import InvalidRequestError
 from ..wire.for_httpx import Sending
-from ..wire.messages import Request, Response, is_unsent
+from ..wire.messages import Request, Response, is_unsent, mark_unsent
 from ..wire.relay import TARGET_HEADER
 from .app import HOP_HEADERS
 from .plain import PlainResponse, RefusedError
 
-_VOYAGE, _MONGODB = "https://api.voyageai.com/v1", "https://ai.mongodb.com/v1"
 _NOT_PASSED = HOP_HEADERS | {"content-length", "accept-encoding", TARGET_HEADER.lower()}
 # As long as the official SDK waits for a reply.
 _TIMEOUT = {"timeout": httpx.Timeout(600, connect=20).as_dict()}
-
-
-def checked_url(url: str) -> str:
-    """A base URL, without its last slash."""
-    try:
-        parsed = httpx.URL(url)
-        if parsed.scheme in ("http", "https") and parsed.host and not parsed.userinfo:
-            return url.rstrip("/")
-    except httpx.InvalidURL:
-        pass
-    raise InvalidRequestError(
-        f"The upstream is {without_secrets(url)!r}. Pass a base URL with no password, "
-        f"such as {_VOYAGE}."
-    )
-
-
-def voyage_for(headers: Mapping[str, str]) -> str:
-    """Voyage's base URL for this caller. As in the official SDK, an Atlas key goes to MongoDB."""
-    return _MONGODB if headers.get("authorization", "").startswith("Bearer al-") else _VOYAGE
 
 
 class Upstream:
@@ -49,51 +26,59 @@ class Upstream:
     """
 
     def __init__(self) -> None:
-        self._idle: dict[str, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
+        self._idle: dict[bytes, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
 
     async def send(self, url: str, headers: Mapping[str, str], request: Request) -> Response:
-        """The reply, whatever its status. A failure to get one is raised as httpx's error."""
-        passed = [
-            (name.encode("latin-1"), value.encode("latin-1"))
-            for name, value in headers.items()
-            if name not in _NOT_PASSED
-        ]
-        original = httpx.Request(
-            "POST", url, headers=[*passed, (b"accept-encoding", b"gzip")], extensions=_TIMEOUT
-        )
-        idle = self._idle[url]
-        transport = idle.pop() if idle else self._transport(url)
+        """The reply, whatever its status. With none, it raises what the caller should be told."""
         try:
-            sending = Sending(httpx, transport, type(transport).handle_async_request, is_async=True)
-            response = await sending.transmit(original, request)
-        finally:
-            idle.append(transport)
-        return PlainResponse(response.status, response.content(), response.headers)
+            response = await self._send(_original(url, headers, request.body), request)
+            return PlainResponse(response.status, response.content(), response.headers)
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+            raise _refusal(error) from None
 
     async def close(self) -> None:
         for transports in self._idle.values():
             for transport in transports:
                 await transport.aclose()
 
+    async def _send(self, original: httpx.Request, request: Request) -> Response:
+        idle = self._idle[original.url.netloc]
+        transport = idle.pop() if idle else self._transport(original.url)
+        try:
+            sending = Sending(httpx, transport, type(transport).handle_async_request, is_async=True)
+            return await sending.transmit(original, request)
+        finally:
+            idle.append(transport)
+
     @functools.cached_property
     def _certificates(self) -> object:
         return httpx.create_ssl_context()
 
-    def _transport(self, url: str) -> httpx.AsyncHTTPTransport:
-        address, proxies = urlsplit(url), urllib.request.getproxies()
-        proxy = proxies.get(address.scheme) or proxies.get("all")
-        if urllib.request.proxy_bypass(address.netloc):
+    def _transport(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
+        proxies = urllib.request.getproxies()
+        proxy = proxies.get(url.scheme) or proxies.get("all")
+        if urllib.request.proxy_bypass(url.netloc.decode()):
             proxy = None
         return httpx.AsyncHTTPTransport(self._certificates, proxy=proxy)  # type: ignore[arg-type]
 
 
-def refusal_for(error: Exception) -> RefusedError:
-    """The caller's reply when upstream gave none. A meter reads 503 as free, and 502 as unknown."""
+def _original(url: str, headers: Mapping[str, str], body: bytes) -> httpx.Request:
+    passed = [
+        (name.encode("latin-1"), value.encode("latin-1"))
+        for name, value in headers.items()
+        if name not in _NOT_PASSED
+    ]
+    passed.append((b"accept-encoding", b"gzip"))
+    return httpx.Request("POST", url, headers=passed, content=body, extensions=_TIMEOUT)
+
+
+def _refusal(error: Exception) -> RefusedError:
+    """A caller's own meter reads the 503 as free, and the 502 and 504 as unknown."""
     # The error's own message may quote a header, and so a key.
     cause = type(error).__name__
-    if is_unsent(error):
-        return RefusedError(503, f"The request was not sent: upstream can't be reached ({cause}).")
+    if is_unsent(error) or isinstance(error, httpx.InvalidURL):
+        refusal = RefusedError(503, f"Nothing was sent: upstream can't be reached ({cause}).")
+        mark_unsent(refusal)
+        return refusal
     status = 504 if isinstance(error, httpx.TimeoutException) else 502
-    return RefusedError(
-        status, f"Upstream gave no reply ({cause}), and may have billed the request."
-    )
+    return RefusedError(status, f"Upstream gave no reply ({cause}), and may have billed for it.")

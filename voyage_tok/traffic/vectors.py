@@ -27,12 +27,12 @@ _pack_float = struct.Struct("<f").pack
 _OFFSET = bytes((code - 128) % 256 for code in range(256))
 
 
-def words_of(text: str) -> set[bytes]:
-    """The distinct words of a text, or the text itself if it has none."""
+def words_of(text: str) -> list[bytes]:
+    """The words of a text, or the text itself if it has none."""
     data = text.lower().encode(errors="replace")
     if not text.isascii():
         data = b" ".join(_UNSPACED.split(_PUNCTUATION.sub(b" ", data)))
-    return set(data.translate(_SPACED).split()) or {text.encode(errors="replace")}
+    return data.translate(_SPACED).split() or [text.encode(errors="replace")]
 
 
 def score(query: set[bytes], document: set[bytes]) -> float:
