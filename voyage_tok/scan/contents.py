@@ -12,6 +12,8 @@ from .plan import Plan
 _BLANK = "holds only white space, which is not sent."
 # So much of each block is checked again with the next, since a key may lie across the two.
 _SEAM_CHARS = 1_000
+# A ten-thousandth of the text that a sample counts. A row as long in proportion could sway it.
+_SWAYING_CHARS = 10_000
 
 
 def check_for_keys(part: Part, plan: Plan, texts: list[str]) -> None:
@@ -47,27 +49,34 @@ def thinned(content: Texts, share: float, chance: random.Random) -> list[tuple[T
     """Draw about `share` of the texts for a sample, in groups, each with the times that it counts.
 
     A row group can only be decoded whole, but counting takes far longer than decoding. A text that
-    is long enough to sway the sum is always drawn, and stands for itself alone. So is one that has
-    a problem to report.
+    is long enough to sway the sum is always drawn, and stands for itself alone. So is an empty one,
+    which has a problem to report.
     """
     lengths = list(map(len, content.texts))
-    swaying = sum(lengths) * share
-    usual = [place for place, length in enumerate(lengths) if 0 < length < swaying]
-    if content.refusals or not usual:
+    longest = _SWAYING_CHARS / share
+    usual = [place for place, length in enumerate(lengths) if 0 < length < longest]
+    if not usual:
         return [(content, 1)]
-    drawn = sorted(chance.sample(usual, max(1, round(len(usual) * share))))
-    weight = sum(take(lengths, usual)) / sum(take(lengths, drawn))
-    groups = [(_only(content, drawn), weight)]
+    step = min(round(1 / share), len(usual))
+    drawn = usual[chance.randrange(step) :: step]
+    groups = [(_only(content, drawn), sum(take(lengths, usual)) / sum(take(lengths, drawn)))]
     if len(usual) < len(lengths):
-        others = [place for place, length in enumerate(lengths) if not 0 < length < swaying]
+        others = [place for place, length in enumerate(lengths) if not 0 < length < longest]
         groups.append((_only(content, others), 1))
     return groups
 
 
 def _only(content: Texts, places: Sequence[int]) -> Texts:
+    """Give the texts at these positions, which ascend."""
+    moved = {old: new for new, old in enumerate(places)} if content.refusals else {}
     return Texts(
         take(content.texts, places),
         take(content.rows, places),
         take(content.fields, places),
-        record_ids=take(content.record_ids, places),
+        [
+            each._replace(place=moved[each.place])
+            for each in content.refusals
+            if each.place in moved
+        ],
+        take(content.record_ids, places),
     )

@@ -17,7 +17,7 @@ from .survey import SAMPLE_BYTES, text_in
 
 _WHOLE_FILE_BYTES = 1 << 20
 # A range is so small a share of all the data, within these sizes.
-_RANGES, _SHORTEST_RANGE, _LONGEST_RANGE = 32_768, 4 << 10, 32 << 10
+_RANGES, _SHORTEST_RANGE, _LONGEST_RANGE = 65_536, 4 << 10, 16 << 10
 # A range of a text lacks one overlap and ends in a short chunk, which must not matter. These are
 # its least bytes for each token of overlap, for each token of a chunk that is billed with a query,
 # and with a splitter of which we know nothing.

@@ -144,8 +144,7 @@ class PartReader:
                 # The caller's splitter takes only a whole text.
                 content = Texts(["".join(content.blocks)])
             if isinstance(content, Texts):
-                check_for_keys(part, self.plan, content.texts)
-                yield from self._uncut(part, without_blanks(content), pricers, chars)
+                yield from self._uncut(part, content, pricers, chars)
                 chars += sum(map(len, content.texts))
                 if chars > SLICE_CHARS and not part.span:
                     yield _bytes_read(source, chars)
@@ -163,14 +162,17 @@ class PartReader:
 
     def _uncut(
         self, part: Part, content: Texts, pricers: list[PartPricer], chars_before: int
-    ) -> list[_Uncut]:
-        if not content.texts:
-            return []
-        if part.share == 1:
-            return [_Uncut(content, pricers)]
-        chance = random.Random(f"{self.plan.seed} {part.size} {chars_before}")
-        groups = thinned(content, part.share, chance)
-        return [_Uncut(texts, pricers, weight) for texts, weight in groups]
+    ) -> Iterator[_Uncut]:
+        """Give those of the texts that are to be counted: in a sample, only the part's share."""
+        groups = [(content, 1.0)]
+        if part.share < 1:
+            chance = random.Random(f"{self.plan.seed} {part.size} {chars_before}")
+            groups = thinned(content, part.share, chance)
+        for texts, weight in groups:
+            check_for_keys(part, self.plan, texts.texts)
+            sent = without_blanks(texts)
+            if sent.texts:
+                yield _Uncut(sent, pricers, weight)
 
 
 def _cut_and_price(held: list[Step | _Uncut]) -> Iterator[Step]:
