@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +12,11 @@ from . import manifest
 from .fingerprints import digests_of
 from .ids import ID_BYTES, digest, split_ids
 from .journal import Journal
-from .manifest import Manifest, ManifestDraft, NamedIds, Origin, Settings, StoredIds
-from .naming import with_distinct_names, without_mark
+from .manifest import Manifest, ManifestDraft, NamedIds, Settings, StoredIds
+from .naming import with_distinct_names
 from .plan import Plan
 from .priced import PricedInputs
-from .removal import check_removal
+from .removal import Absences, origin_of
 from .report import Changes
 from .sieve import Sieve, document_digests
 from .stream import FileEnd, FileEvent
@@ -53,28 +52,24 @@ class Tracker:
         with ExitStack() as stack:
             self._old = old = self._open_old(stack)
             self._journal = self._open_journal(stack)
-            self._old_digests = old.digests() if old else {}
-            self._old_origins = old.origins() if old else {}
+            self._old_digests = old.digests if old else {}
             of_dead_runs = self._journal.of_dead_runs if self._journal else []
             # By name, the ids that the store may or may not hold, whatever the manifest says.
             self._unsure = _by_name([*(old.unsure() if old else ()), *of_dead_runs])
             self._cleanup = stack.pop_all()
         self._digests: dict[str, bytes | None] = {}
-        # The files of the next manifest, and those of its ids that stay unsure.
-        self._origins: dict[str, Origin] = {}
-        self._still_unsure: list[NamedIds] = []
+        # The next manifest has the files that were counted or are unchanged, and those in doubt.
+        self._present: dict[str, File] = {}
         self._unchanged: set[str] = set()
-        self._failed: set[str] = set()
-        self._is_a_named_path_missing = False
+        self._in_doubt: set[str] = set()
+        self._still_unsure: list[NamedIds] = []
         self._new_chunks = self._kept_chunks = 0
         self._removed: list[NamedIds] = []
 
     def compare(self, files: list[File], named_paths: int) -> list[File]:
         """Give the files with their names, and an omission on each whose content is as it was."""
-        roots = {name: origin.root for name, origin in self._old_origins.items()}
-        files = with_distinct_names(files, dict.fromkeys(self._old_digests) | roots)
-        if self._old and self._old.format == 1:
-            self._old_origins = _guess_origins(self._old_digests, files, named_paths)
+        files = with_distinct_names(files, self._old)
+        self._absences = Absences(self._old, files, named_paths, self._tracking.allow_removal)
         (model,) = self._plan.models
         readable = []
         for file in files:
@@ -82,9 +77,9 @@ class Tracker:
             if not omission:
                 readable.append(file)
             elif omission.failed:
-                self._note_failure(file)
-        # Before any chunk is sent, or any file read.
-        self._gone(present={file.name for file in readable})
+                self._absences.note_failure(file)
+        # If too much is gone, say so before any chunk is sent.
+        self._absences.sort(present={file.name for file in readable})
         self._digests = digests_of(readable)
         # The caller's splitter may have changed, which shows only in the chunks that it gives.
         if self._plan.splitter is not None:
@@ -109,27 +104,24 @@ class Tracker:
 
     def changes(self) -> Changes | None:
         """Settle the files that were not read, and say what has changed. Call it once."""
-        gone = self._gone(present=self._origins.keys())
-        unread = self._old_origins.keys() - self._origins.keys()
-        carried = self._carried(unread, gone)
+        absences = self._absences
+        gone, self._in_doubt = absences.sort(present=self._present.keys())
+        carried = self._carried(gone)
         if self._new:
             self._new.add(carried)
         else:
             for _ in carried:
                 pass
-        for name in self._unsure.keys() - self._origins.keys():
-            if self._is_in_doubt(name):
-                self._still_unsure.append((name, self._unsure[name]))
-            else:
-                self._removed.append((name, self._unsure[name]))
-        self._origins |= {name: self._old_origins[name] for name in sorted(unread - gone)}
+        for name in sorted(self._unsure.keys() - self._present.keys()):
+            fate = self._still_unsure if absences.is_in_doubt(name) else self._removed
+            fate.append((name, self._unsure[name]))
         if self._unsure:
             # An id may be both in the manifest and unsure.
             self._removed = list(_by_name(self._removed).items())
         removed = b"".join(ids for _, ids in self._removed)
         if not (self._old or removed):
             return None
-        paths = tuple(sorted(self._old_origins[name].path for name in gone))
+        paths = tuple(sorted(absences.origins[name].path for name in gone))
         return Changes(self._new_chunks, self._kept_chunks, len(self._unchanged), removed, paths)
 
     def save(self) -> None:
@@ -142,10 +134,12 @@ class Tracker:
             handed_out += self._journal.of_this_run
         if self._tracking.feeds_a_store:
             handed_out += self._removed
+        origins = [(name, origin_of(file)) for name, file in self._present.items()]
+        origins += [(name, self._absences.origins[name]) for name in sorted(self._in_doubt)]
         # Windows can't replace a file that is open.
         if self._old:
             self._old.close()
-        self._new.publish(self._origins, self._still_unsure, handed_out)
+        self._new.publish(origins, self._still_unsure, handed_out)
         if self._journal:
             self._journal.remove()
 
@@ -172,16 +166,18 @@ class Tracker:
         return stack.enter_context(closing(Journal(save, since)))
 
     def _is_as_it_was(self, file: File) -> bool:
+        """Whether its content is the manifest's, and no dead run has touched its chunks."""
         now = None if file.omission else self._digests.get(file.name)
         is_same = now is not None and now == self._old_digests.get(file.name)
         return is_same and file.name not in self._unsure
 
     def _unchanged_file(self, file: File) -> File:
         self._unchanged.add(file.name)
-        self._origins[file.name] = _origin(file)
+        self._present[file.name] = file
         return file._replace(omission=UNCHANGED)
 
     def _sift(self, sieve: Sieve, file: File, inputs: PricedInputs) -> None:
+        """Record the inputs' ids, and take out those that the store has."""
         ids, documents = b"".join(inputs.chunks.ids), document_digests(inputs)
         if self._new:
             file_digest = self._digests.get(file.name)
@@ -192,14 +188,15 @@ class Tracker:
             self._journal.record(file.name, b"".join(inputs.chunks.ids))
 
     def _end_file(self, sieve: Sieve, file: File, end: FileEnd) -> FileEnd:
+        """Settle a file that was read, and give its end as the report should have it."""
         name = file.name
         if end.omission:
             if end.omission.failed:
-                self._note_failure(file)
+                self._absences.note_failure(file)
             if self._new and sieve.has_sifted:
                 self._new.drop(name)
             return end
-        self._origins[name] = _origin(file)
+        self._present[name] = file
         stored, unsure = sieve.left_over()
         if self._is_as_it_was(file) and not (sieve.new_chunks or stored or sieve.is_incomplete):
             # It was read only to try the caller's splitter on it.
@@ -221,7 +218,7 @@ class Tracker:
             self._still_unsure.append((name, unsure))
         return end
 
-    def _carried(self, unread: set[str], gone: set[str]) -> Iterator[StoredIds]:
+    def _carried(self, gone: set[str]) -> Iterator[StoredIds]:
         """Give the old ids that stay as they are, and list those of the files that are gone."""
         for stored in self._old.stored_ids() if self._old else ():
             if stored.name in self._unchanged:
@@ -229,25 +226,8 @@ class Tracker:
                 yield stored
             elif stored.name in gone:
                 self._removed.append((stored.name, stored.ids))
-            elif stored.name in unread:
+            elif stored.name in self._in_doubt:
                 yield stored._replace(digest=None)
-
-    def _gone(self, present: Iterable[str]) -> set[str]:
-        """Give the names of the manifest's files that are no more, or raise if too many are."""
-        gone = {name for name in self._old_origins.keys() - present if not self._is_in_doubt(name)}
-        if not self._tracking.allow_removal:
-            check_removal(self._old_origins, gone)
-        return gone
-
-    def _note_failure(self, file: File) -> None:
-        self._failed.add(without_mark(file.name))
-        if file.named and file.omission and file.name not in self._old_digests:
-            self._is_a_named_path_missing = True
-
-    def _is_in_doubt(self, name: str) -> bool:
-        """Whether the file failed, or else a folder or an archive that may hold it."""
-        above = accumulate(without_mark(name).split("/"), "{}/{}".format)
-        return self._is_a_named_path_missing or not self._failed.isdisjoint(above)
 
 
 def _by_name(named_ids: Iterable[NamedIds]) -> dict[str, bytes]:
@@ -256,22 +236,6 @@ def _by_name(named_ids: Iterable[NamedIds]) -> dict[str, bytes]:
     for name, ids in named_ids:
         parts.setdefault(name, []).append(ids)
     return {name: b"".join(dict.fromkeys(split_ids(b"".join(own)))) for name, own in parts.items()}
-
-
-def _origin(file: File) -> Origin:
-    return Origin(file.path, None if file.path == file.root else file.root)
-
-
-def _guess_origins(names: Iterable[str], files: list[File], named_paths: int) -> dict[str, Origin]:
-    """Stand in for the origins that format 1 lacks.
-
-    A file is taken to be from where it is now. If a named path has no files, it is taken to have
-    had all those that are gone.
-    """
-    roots = {file.name: _origin(file).root for file in files}
-    is_one_empty = len({file.root for file in files}) < named_paths
-    of_the_gone = "A path that you named" if is_one_empty else None
-    return {name: Origin(name, roots.get(name, of_the_gone)) for name in names}
 
 
 def _settings(plan: Plan) -> Settings:

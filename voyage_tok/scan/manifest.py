@@ -12,8 +12,9 @@ import hashlib
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -111,10 +112,10 @@ class Manifest:
         address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
         self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
-            ((self.format,),) = self._query("PRAGMA user_version")
-            if self.format > FORMAT:
+            ((self._format,),) = self._query("PRAGMA user_version")
+            if self._format > FORMAT:
                 raise InvalidRequestError(
-                    f"{path} is a manifest of format {self.format}, and this release reads up to "
+                    f"{path} is a manifest of format {self._format}, and this release reads up to "
                     f"{FORMAT}. Upgrade voyage-tok."
                 )
             self._settings = dict(self._query("SELECT name, value FROM settings"))
@@ -136,14 +137,16 @@ class Manifest:
                 "same settings, or leave out --since (since=) to start again."
             )
 
+    @cached_property
     def digests(self) -> dict[str, bytes | None]:
-        """Give each file's digest, by its name."""
+        """Each file's digest, by its name."""
         rows = self._query("SELECT name, digest FROM runs")
         return {_text(name): digest for name, digest in rows}
 
+    @cached_property
     def origins(self) -> dict[str, Origin]:
-        """Give each file's origin, by its name. Format 1 records none."""
-        rows = self._query("SELECT * FROM files") if self.format > 1 else ()
+        """Each file's origin, by its name. Format 1 records none, and most runs need none."""
+        rows = self._query("SELECT * FROM files") if self._format > 1 else ()
         return {_text(name): Origin(_text(path), root and _text(root)) for name, path, root in rows}
 
     def stored_ids(self, name: str | None = None) -> Iterator[StoredIds]:
@@ -157,7 +160,7 @@ class Manifest:
         )
 
     def unsure(self) -> list[NamedIds]:
-        rows = self._query("SELECT * FROM unsure") if self.format > 1 else ()
+        rows = self._query("SELECT * FROM unsure") if self._format > 1 else ()
         return [(_text(name), ids) for name, ids in rows]
 
     def handed_out(self, since: str | None) -> list[NamedIds]:
@@ -211,15 +214,12 @@ class ManifestDraft:
 
     def publish(
         self,
-        origins: Mapping[str, Origin],
+        origins: Iterable[tuple[str, Origin]],
         unsure: Iterable[NamedIds],
         handed_out: Iterable[NamedIds],
     ) -> None:
         """Fill the other tables in, and move the manifest into place."""
-        files = (
-            (_blob(name), _blob(path), root and _blob(root))
-            for name, (path, root) in origins.items()
-        )
+        files = ((_blob(name), _blob(path), root and _blob(root)) for name, (path, root) in origins)
         with self._writing():
             self._database.executemany("INSERT INTO files VALUES (?, ?, ?)", files)
             for table, named_ids in ("unsure", unsure), ("handed_out", handed_out):

@@ -2,10 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..find import File
+
+if TYPE_CHECKING:
+    from .manifest import Manifest
 
 # What is put before a name that two named folders hold, as in "(docs)/README.md".
 _MARK = re.compile(r"\([^/]*\)/")
@@ -30,18 +34,18 @@ def with_distinct_paths(found: Iterable[File]) -> list[File]:
     return list(files.values())
 
 
-def with_distinct_names(files: list[File], earlier: Mapping[str, str | None]) -> list[File]:
+def with_distinct_names(files: list[File], earlier: "Manifest | None") -> list[File]:
     """Mark the files that share a name, whose chunks would otherwise share their ids.
 
-    `earlier` has the names in a manifest, each with the named path that it was found under. A file
-    keeps the name that it has there, whatever namesakes come or go.
+    A file keeps the name that it has in the `earlier` manifest, whatever namesakes come or go.
     """
     by_name: dict[str, list[int]] = {}
     for place, file in enumerate(files):
         if not file.omission or file.omission.failed:
             by_name.setdefault(file.name, []).append(place)
-    # A folder may really be called "(docs)".
-    marked_earlier = {name for name in earlier.keys() - by_name.keys() if _MARK.match(name)}
+    # A name that is found as it stands has no mark: a folder may really be called "(docs)".
+    not_found = earlier.digests.keys() - by_name.keys() if earlier else ()
+    marked_earlier = {name for name in not_found if _MARK.match(name)}
     once_shared = set(map(without_mark, marked_earlier))
     renamed = list(files)
     for name, places in by_name.items():
@@ -53,7 +57,7 @@ def with_distinct_names(files: list[File], earlier: Mapping[str, str | None]) ->
 
 
 def _names(
-    namesakes: list[File], earlier: Mapping[str, str | None], marked_earlier: set[str]
+    namesakes: list[File], earlier: "Manifest | None", marked_earlier: set[str]
 ) -> list[str]:
     """Give each of the files that share a name the one that it had, or else a new one.
 
@@ -67,8 +71,10 @@ def _names(
             kept[number] = had
             marked_earlier.remove(had)
     others = [number for number in range(len(namesakes)) if number not in kept]
-    if others and (name in earlier or len(namesakes) == 1):
-        owners = [number for number in others if namesakes[number].root == earlier.get(name)]
+    if others and earlier and (name in earlier.digests or len(namesakes) == 1):
+        # The bare name stays under the named path that had it or, if that is unknown, the first.
+        origin = earlier.origins.get(name)
+        owners = [number for number in others if origin and namesakes[number].root == origin.root]
         kept[(owners or others)[0]] = name
     # The fewest folders that tell them all apart. Only numbers do if an archive has a name twice.
     new = next(

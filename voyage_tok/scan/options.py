@@ -35,7 +35,7 @@ _EXCLUSIVE = (
 
 
 class ChunkOptions(TypedDict, total=False):
-    """What is read, and how it is cut.
+    """The keywords of `chunks` and `write_batch`: what is read, and how it is cut.
 
     Attributes:
         field: The column or key to count in tables, or several, in any letter case.
@@ -94,7 +94,7 @@ class ChunkOptions(TypedDict, total=False):
 
 
 class ScanOptions(ChunkOptions, total=False):
-    """Those of `ChunkOptions`, and those of a report alone.
+    """The keywords of `scan`: those of `ChunkOptions`, and those that only a report has.
 
     Attributes:
         sample, seed: Read only a random share, enough to give the cost within 1%.

@@ -1,23 +1,86 @@
-"""Refuse to remove much of an index: an unmounted share, or a typo, looks like deleted files."""
+"""Decide which of a manifest's files are gone, and refuse to remove much of an index.
+
+An unmounted share, or a typo in a pattern, looks just like deleted files.
+"""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
+from functools import cached_property
+from itertools import accumulate
 
 from ..display import plural
 from ..error import InvalidRequestError
-from .manifest import Origin
+from ..find import File
+from .manifest import Manifest, Origin
+from .naming import without_mark
 
 # Of fewer files, half may well go in one day.
 _MANY_FILES = 10
 
 
-def check_removal(indexed: Mapping[str, Origin], gone: Collection[str]) -> None:
+def origin_of(file: File) -> Origin:
+    return Origin(file.path, None if file.path == file.root else file.root)
+
+
+class Absences:
+    """Tells the files of a manifest that are gone from those that only could not be read.
+
+    Args:
+        files: All that was found this time, with the names that ids are made from.
+        named_paths: How many paths were named.
+    """
+
+    def __init__(
+        self, old: Manifest | None, files: list[File], named_paths: int, allow_removal: bool
+    ) -> None:
+        self._old, self._allow_removal = old, allow_removal
+        self._files, self._named_paths = files, named_paths
+        self._names: Set[str] = old.digests.keys() if old else set()
+        self._failed: set[str] = set()
+        self._is_a_named_path_missing = False
+
+    def note_failure(self, file: File) -> None:
+        self._failed.add(without_mark(file.name))
+        if file.named and file.omission and file.name not in self._names:
+            self._is_a_named_path_missing = True
+
+    def is_in_doubt(self, name: str) -> bool:
+        """Whether the file failed, or else a folder or an archive that may hold it."""
+        above = accumulate(without_mark(name).split("/"), "{}/{}".format)
+        return self._is_a_named_path_missing or not self._failed.isdisjoint(above)
+
+    def sort(self, present: Set[str]) -> tuple[set[str], set[str]]:
+        """Give the names of the absent files: those that are gone, and those that are in doubt.
+
+        It raises if too many are gone.
+        """
+        absent = set(self._names - present)
+        in_doubt = set(filter(self.is_in_doubt, absent))
+        gone = absent - in_doubt
+        if gone and not self._allow_removal:
+            _check_removal(self.origins, gone)
+        return gone, in_doubt
+
+    @cached_property
+    def origins(self) -> Mapping[str, Origin]:
+        """Where each of the manifest's files was.
+
+        Format 1 doesn't say. There a file is taken to be from where it is now and, if a named path
+        has no files, that is taken to have had all those that are gone.
+        """
+        if self._old and self._old.origins:
+            return self._old.origins
+        roots = {file.name: origin_of(file).root for file in self._files}
+        is_one_empty = len({file.root for file in self._files}) < self._named_paths
+        of_the_gone = "A path that you named" if is_one_empty else None
+        return {name: Origin(name, roots.get(name, of_the_gone)) for name in self._names}
+
+
+def _check_removal(indexed: Mapping[str, Origin], gone: Collection[str]) -> None:
     """Raise if a named path has lost all its files, or if over half of many are gone.
 
     `indexed` has the manifest's files by name, and `gone` the names of those that are no more.
     """
-    if not gone:
-        return
     had = Counter(origin.root for origin in indexed.values())
     lost = Counter(indexed[name].root for name in gone)
     # A file that was itself named has no root: it may be one of many from a shell's wildcard.

@@ -162,7 +162,7 @@ class Scan:
         if self._tracker:
             self.files = self._tracker.compare(self.files, len(set(paths)))
         elif plan.keeps_ids:
-            self.files = with_distinct_names(self.files, {})
+            self.files = with_distinct_names(self.files, None)
         return dataclasses.replace(plan, has_tables=has_tables)
 
     def _prepare(self, plan: Plan, endpoints: Endpoints) -> None:
