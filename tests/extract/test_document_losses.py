@@ -106,13 +106,15 @@ TEXTS = {
             "<w:p><w:pPr><w:rPr><w:vanish/></w:rPr></w:pPr>"
             + run("One.")
             + run("No.", "<w:vanish/>")
+            + f"<w:sdt><w:sdtPr><w:rPr><w:vanish/></w:rPr></w:sdtPr><w:sdtContent>{run('.')}"
+            + "</w:sdtContent></w:sdt>"
             + run("No.", '<w:rStyle w:val="Aside"/>')
             + run(" Two.", '<w:rPrChange w:id="1"><w:rPr><w:vanish/></w:rPr></w:rPrChange>')
             + "</w:p>"
             + paragraph(run("No."), run("Three.", '<w:vanish w:val="0"/>'), style="Hint"),
             HIDING_STYLE.format("character", "Aside") + HIDING_STYLE.format("paragraph", "Hint"),
         ),
-        "One. Two.\n\nThree.",
+        "One.. Two.\n\nThree.",
     ),
     "word art.docx": (
         bare_word(paragraph('<w:r><w:pict><v:textpath on="t" string="Sale"/></w:pict></w:r>')),
@@ -162,6 +164,7 @@ TEXTS = {
         r"{\rtf1\pard One{\deleted no\'e9{\b no}}{\v no{\plain  two}no}\v no\v0  C:\\v three}",
         r"One two C:\\v three",
     ),
+    "raw picture.rtf": (r"{\rtf1\pard One {\pict\pngblip\bin7 \v abcd}two}", "One two"),
     "symbols.rtf": (
         SYMBOL_FONT + r"{\f3 m}g {\f3\u-3999\'61\'b3\f0 a} "
         r'{\field{\*\fldinst SYMBOL 98 \\f "Symbol"}{\fldrslt}}}',
@@ -366,11 +369,12 @@ def test_each_page_starts_where_its_text_does(pages):
     assert [text.removesuffix("\n") for text in found] == [page.strip() for page in pages]
 
 
-@given(st.binary(max_size=40))
-def test_ascii85_decodes_as_the_standard_library_wrote_it(content):
-    stored = base64.a85encode(bytes(4) + content, wrapcol=20) + b"~>"
-    stream = PdfStream(b"/Filter /ASCII85Decode", stored, is_font=False)
-    assert stream.content() == bytes(4) + content
+@pytest.mark.parametrize(("junk", "is_damaged"), [(b"", False), (b"junk!" * 9, True)])
+def test_a_stream_in_ascii85_is_checked_too(junk, is_damaged):
+    stored = base64.a85encode(LONG_PAGE, wrapcol=72) + b"~>"
+    stored = stored[:500] + junk + stored[500 + len(junk) :]
+    stream = PdfStream(b"/Filter [/ASCII85Decode /FlateDecode]", stored, is_font=False)
+    assert stream.looks_damaged() == is_damaged
 
 
 def test_a_multipart_message_that_is_cut_anywhere_in_its_body_says_so():

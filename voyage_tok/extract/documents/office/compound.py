@@ -11,15 +11,17 @@ import olefile
 
 from ..document import damaged
 
-SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+SIGNATURE = olefile.MAGIC[:4]
 _SECTOR_BYTES = 4_096
 _TABLE_SECTORS = 109
 _FREE, _END, _TABLE = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD
 _STREAM, _ROOT = 2, 5
 # Name and its size; type; colour; left, right and child entries; first sector; size.
 _ENTRY = struct.Struct("<64sHBB3I36xIQ")
-# Signature; versions; byte order; sector sizes; counts and places of the directory and tables.
+# The signature; `_FORMAT`; the sizes and places of the directory and of the tables of sectors.
 _HEADER = struct.Struct("<8s16x5H6x9I")
+# Version 4.62, little-endian, with sectors of 2**12 bytes and short ones of 2**6.
+_FORMAT = 62, 4, 0xFFFE, 12, 6
 
 
 class CompoundFile:
@@ -74,8 +76,9 @@ def packed(streams: Mapping[str, bytes]) -> bytes:
     per_sector = _SECTOR_BYTES // 4
     table = range(len(next_sector), len(next_sector) + len(next_sector) // (per_sector - 1) + 1)
     next_sector += [_TABLE] * len(table)
-    layout = 1, len(table), directory_start, 0, _SECTOR_BYTES, _END, 0, _END, 0
-    header = _HEADER.pack(SIGNATURE, 0x3E, 4, 0xFFFE, 12, 6, *layout)
+    no_table = _END, 0  # For short streams, and for files of over 450 MB.
+    layout = 1, len(table), directory_start, 0, _SECTOR_BYTES, *no_table, *no_table
+    header = _HEADER.pack(olefile.MAGIC, *_FORMAT, *layout)
     header += _numbers(list(table), _TABLE_SECTORS)
     return (
         header.ljust(_SECTOR_BYTES, b"\0")

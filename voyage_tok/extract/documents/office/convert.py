@@ -1,5 +1,6 @@
 """Convert an Office file or a book to Markdown, on firecrawl-anydoc."""
 
+import re
 from types import ModuleType
 
 from ....error import InvalidRequestError
@@ -10,6 +11,7 @@ from . import package, passes, rtf
 from .prepared import Prepared
 from .words import lacks_words
 
+_WORD_XML = re.compile(rb"<(?:pkg:package|w:wordDocument|w:document)\s")
 _LACKS_WORDS = (
     "holds text in a form that isn't read, so it is counted only in part. "
     "Export it as PDF, or pass your own reader (extract=)."
@@ -86,6 +88,8 @@ def _parse_embedded(file: bytes, encoding: str) -> Extraction:
         from .. import mail  # Slow to import, and rarely needed.
 
         return mail.parse(file, encoding)
+    if _WORD_XML.search(file, 0, 1_024):
+        raise InvalidRequestError("is bare XML. Open the document in Word, and save it.")
     if b"<" in file[:64]:
         return html.parse(file, None, encoding)
     return Extraction(decoded(file, None, encoding).strip())

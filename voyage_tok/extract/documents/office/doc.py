@@ -38,7 +38,7 @@ _ON = b"\x01", b"\x81"
 # An optional hyphen, which the library drops.
 NOTHING = "\x1f"
 # The rest are marks: of paragraphs, cells, fields, pictures and footnotes.
-_PRINTED = re.compile(r"[\t\x1e -\U0010ffff]+")
+_PRINTED = re.compile(r"[^\0-\x08\n-\x1d\x1f]+")
 # Two fields that save no result: a word under furigana, and a symbol.
 _RUBY_FIELD = re.compile(
     r"(\x13 ?EQ [^\x13-\x15]*?\\up ?\d+\([^\x13-\x15]*?\)[,;])[^\x13-\x15]*(\) ?\x14?\x15)"

@@ -14,13 +14,14 @@ from .words import sampled_words
 _TEXT_OPENING = rb"<w:t(?: [^<>]*)?(?<!/)>"
 _TEXT = re.compile(rb"(%s)([^<]+)" % _TEXT_OPENING)
 _CONTENT = re.compile(_TEXT.pattern + rb"</w:t>|<w:(?:sym|noBreakHyphen)\b[^<>]*/>")
-# From inside a run's properties to its end. A paragraph's mark has such properties too, but no run.
-_REST_OF_RUN = rb"(?:(?!</w:pPr>|</w:r>|<w:txbxContent).)*+</w:r>"
+# From inside a run's properties to its end. It fails from those of a paragraph's mark or a control.
+_REST_OF_RUN = rb"(?:(?!</w:pPr>|</?w:r[ >]).)*+</w:r>"
 _VANISH = rb'<w:vanish(?: w:val="(?:1|true|on)")? ?/>'
 _SHOWN = re.compile(rb'<w:vanish w:val="(?:0|false|off)"')
 _HIDDEN_RUN = re.compile(_VANISH + _REST_OF_RUN, re.S)
 _RUN = re.compile(rb"<w:r[ >]" + _REST_OF_RUN, re.S)
 _STYLE_ID = re.compile(rb'w:styleId="([^"]*)"')
+# A tracked change of format keeps the old format, which no longer applies.
 _FORMER_PROPERTIES = re.compile(rb"<w:rPrChange [^<>]*(?<!/)>.*?</w:rPrChange>", re.S)
 
 _MOVED_AWAY = re.compile(rb"<w:moveFrom [^<>]*(?<!/)>.*?</w:moveFrom>", re.S)
@@ -77,7 +78,6 @@ def _without_hidden_text(part: bytes, hidden_styles: list[bytes]) -> bytes:
     hidden_styles = [style for style in hidden_styles if b'Style w:val="%s"' % style in part]
     if not (hidden_styles or b"w:vanish" in part):
         return part
-    # A tracked change of format keeps the old format, which may have been hidden.
     current = _FORMER_PROPERTIES.sub(b"", part)
     shown = _HIDDEN_RUN.sub(_emptied, current)
     for style in map(re.escape, hidden_styles):
@@ -103,7 +103,8 @@ def _with_plain_symbols(part: bytes) -> bytes:
 
 
 def _without_symbol_font(part: bytes) -> bytes:
-    return _SYMBOL_RUN.sub(lambda run: _TEXT.sub(_from_symbol_font, run[0]), part)
+    current = _FORMER_PROPERTIES.sub(b"", part)
+    return _SYMBOL_RUN.sub(lambda run: _TEXT.sub(_from_symbol_font, run[0]), current)
 
 
 def _with_plain_hyphens(part: bytes) -> bytes:

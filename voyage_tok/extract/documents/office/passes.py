@@ -4,10 +4,9 @@ import struct
 
 from ....error import InvalidRequestError
 from ..document import ENCRYPTED, damaged
-from . import docx, odf, package, pptx, rtf, xlsx
+from . import compound, doc, docx, odf, package, pptx, rtf, word6, xls, xlsx
 from .prepared import Prepared, too_old
 
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 # A stream that only PowerPoint 95 writes.
 _POWERPOINT_95 = "PersistentStorage Directory"
 _NOT_A_DOCUMENT = "is damaged or cut off, or is not the document that its name says. Save it again."
@@ -26,7 +25,7 @@ def prepare(data: bytes, kind: str | None) -> Prepared:
             return _prepare_zip(package.Package(data))
         except package.ZIP_ERRORS as error:
             raise damaged(error) if kind else InvalidRequestError(_NOT_A_DOCUMENT) from None
-    if data.startswith(_COMPOUND_FILE):
+    if data.startswith(compound.SIGNATURE):
         try:
             return _prepare_compound_file(data, kind)
         except (struct.error, IndexError):
@@ -50,11 +49,9 @@ def _prepare_zip(opened: package.Package) -> Prepared:
 
 
 def _prepare_compound_file(data: bytes, kind: str | None) -> Prepared:
+    # A later deck needs no pass, and opening it here would take longer than converting it.
     if kind == "ppt" and _POWERPOINT_95.encode("utf-16-le") not in data:
         return Prepared(data)
-    # olefile is slow to import, and most folders have no such files.
-    from . import compound, doc, word6, xls
-
     if not kind and "EncryptedPackage".encode("utf-16-le") in data:
         raise InvalidRequestError(ENCRYPTED)
     file = compound.CompoundFile(data)
@@ -63,6 +60,7 @@ def _prepare_compound_file(data: bytes, kind: str | None) -> Prepared:
             return doc.prepare(data, main, file, is_readable=kind == "doc")
         if main.startswith(word6.MAGIC):
             return word6.prepare(main)
+        # The Macintosh and East Asian editions had marks of their own.
         if main[1:2] in (b"\xa5", b"\xa6"):
             raise too_old("Word 95 or earlier", ".docx")
     if "Workbook" in file:
@@ -81,7 +79,7 @@ def unknown_format(data: bytes) -> InvalidRequestError:
     for signatures, (program, extension) in _OLD_SIGNATURES.items():
         if data.startswith(signatures):
             return too_old(program, extension)
-    if data.startswith((package.SIGNATURE, _COMPOUND_FILE)):
+    if data.startswith((package.SIGNATURE, compound.SIGNATURE)):
         cause = _NOT_A_DOCUMENT
     elif data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
         cause = "is bare XML, whatever its name. Open it, and save it as .docx or .xlsx."

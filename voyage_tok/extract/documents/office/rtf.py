@@ -29,6 +29,7 @@ _FIRST_PARAGRAPH = re.compile(rb"\\pard\b")
 _STRAY_STAR = re.compile(rb"\\\*(?<![{\\]\\\*)(?<!{\n\\\*)(?<!{\r\n\\\*)(?=\\cs\d)")
 _FIELD = re.compile(rb"\{\\\*\\fldinst\b((?:(?!\\fld).){0,4000}+)(?=\\fldrslt)", re.DOTALL)
 _SYMBOL_FIELD = re.compile(rb'SYMBOL (\d{1,5}) \\\\f "([^"]*)"')
+_BINARY = re.compile(rb"\\bin(?<!\\\\bin)(\d{1,9}) ?")
 _BULLET = "•"
 
 
@@ -37,6 +38,7 @@ def prepare(data: bytes) -> Prepared:
     rtf = data[data.index(b"{") :]
     if not rtf.rstrip(b"\0 \t\r\n").endswith(b"}") and rtf.count(b"{") > rtf.count(b"}"):
         raise InvalidRequestError("is damaged: it is cut off. Save it again.")
+    rtf = _without_binary(rtf)
     paragraph = _FIRST_PARAGRAPH.search(rtf)
     body_start = paragraph.start() if paragraph else 0
     tables, body = rtf[:body_start], rtf[body_start:]
@@ -49,6 +51,17 @@ def prepare(data: bytes) -> Prepared:
     body = _rewritten(body, *_DELETED, _nothing)
     shown = _rewritten(body, *_HIDDEN, _nothing)
     return Prepared(tables + shown, [HIDDEN_TEXT_NOTE] if shown != body else [])
+
+
+def _without_binary(rtf: bytes) -> bytes:
+    """Write raw pictures in hexadecimal, as most are, so that no pattern matches inside one."""
+    pieces = []
+    at = 0
+    while found := _BINARY.search(rtf, at):
+        end = found.end() + int(found[1])
+        pieces += [rtf[at : found.start()], b" ", rtf[found.end() : end].hex().encode()]
+        at = end
+    return b"".join([*pieces, rtf[at:]])
 
 
 def _rewritten(

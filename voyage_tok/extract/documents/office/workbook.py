@@ -5,7 +5,7 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import package, xlsx
+from . import compound, package, xls, xlsx
 from .formulas import Cells
 
 _RANGE_FROM_ROW_0 = re.compile(rb'<(?:\w+:)?dimension ref="(?:[^"]*:)?[A-Z]*0[:"][^<>]*/>')
@@ -22,14 +22,12 @@ class MendedWorkbook(NamedTuple):
 def mended(data: bytes) -> MendedWorkbook:
     """Make Eastern dates plain ones, and drop impossible ranges. Call it in the subprocess.
 
-    Any other file, or a damaged one, comes back as it is, for its reader to judge.
+    Any other file comes back as it is, for its reader to judge.
     """
     with suppress(*package.ZIP_ERRORS, struct.error):
         if data.startswith(package.SIGNATURE):
             return _mended_zip(package.Package(data))
-        if data.startswith(b"\xd0\xcf\x11\xe0"):
-            from . import compound, xls
-
+        if data.startswith(compound.SIGNATURE):
             stream = compound.CompoundFile(data).read("Workbook")
             return MendedWorkbook(xls.with_plain_dates(data, stream), {})
     return MendedWorkbook(data, {})

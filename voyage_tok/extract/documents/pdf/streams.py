@@ -1,8 +1,8 @@
 """Find and check the streams of a PDF as they are stored, since PDFium gives no access to them."""
 
+import base64
 import mmap
 import re
-import struct
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,8 +23,6 @@ _HOLE = bytes(64)
 _INLINE_PICTURE = re.compile(rb"\bBI\s")
 # How a compressed stream ends that was flushed and never closed.
 _FLUSHED = b"\0\0\xff\xff"
-# What five of ASCII85's digits add up to, if each is its zero.
-_ASCII85_ZERO = sum(ord("!") * 85**power for power in range(5))
 
 
 class PdfStream(NamedTuple):
@@ -49,12 +47,12 @@ class PdfStream(NamedTuple):
         try:
             for name in filters:
                 if name == b"ASCII85":
-                    content = _from_ascii85(content)
+                    content = base64.a85decode(content.partition(b"~")[0])
                 elif name == b"Flate" and content.strip():
                     content = _inflated(content)
                 else:
                     return b""
-        except (struct.error, zlib.error):
+        except (ValueError, zlib.error):
             return None
         return content
 
@@ -82,15 +80,3 @@ def _inflated(stored: bytes) -> bytes:
         return content
     # Without its header of two bytes, it needs no checksum.
     return zlib.decompress(stored[2:], wbits=-zlib.MAX_WBITS)
-
-
-def _from_ascii85(stored: bytes) -> bytes:
-    """Decode ASCII85. The standard library is several times slower."""
-    digits = b"".join(stored.partition(b"~")[0].split()).replace(b"z", b"!!!!!")
-    padding = -len(digits) % 5
-    digits += b"u" * padding
-    groups = zip(*(digits[place::5] for place in range(5)), strict=True)
-    numbers = [
-        (((a * 85 + b) * 85 + c) * 85 + d) * 85 + e - _ASCII85_ZERO for a, b, c, d, e in groups
-    ]
-    return struct.pack(f">{len(numbers)}I", *numbers)[: 4 * len(numbers) - padding]
