@@ -139,6 +139,10 @@ class _Parser:
         self._at_bare_cr = False
 
     def lines(self, blocks: Iterator[str]) -> Iterator[NumberedLine]:
+        return chain.from_iterable(map(self._parsed, self._stretches(blocks)))
+
+    def _stretches(self, blocks: Iterator[str]) -> Iterator[Iterable[str]]:
+        """Group the blocks into those that one reader can take, and settle its dialect."""
         if self.dialect == Dialect("\t"):
             # Whether such cells are quoted shows only at the first that starts with a quote.
             for block in blocks:
@@ -147,8 +151,8 @@ class _Parser:
                     self.dialect = Dialect("\t", has_quotes=tabs_have_quotes(block))
                     blocks = chain([block], blocks)
                     break
-                yield from self._parsed([block])
-        yield from self._parsed(blocks)
+                yield [block]
+        yield blocks
 
     def _parsed(self, blocks: Iterable[str]) -> Iterator[NumberedLine]:
         is_one_column = len(self._layout.header.cells) == 1

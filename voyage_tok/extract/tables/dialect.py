@@ -73,26 +73,25 @@ def find_dialect(head: str, standard: str, reading: Reading) -> tuple[Dialect, l
     """Find the dialect, and the `top_lines` in it. `standard` is the extension's separator."""
     stated = STATED_SEPARATOR.match(head)
     given = reading.separator or (stated[1] if stated else None)
-    dialect = Dialect(given or standard)
-    tops = {dialect.separator: _top(head, dialect, reading)}
-    for rival in () if given else _rivals(tops[standard], head, reading):
-        if rival != standard:
+    standard = given or standard
+    tops = {standard: _top(head, Dialect(standard), reading)}
+    if not given:
+        for rival in _rivals(standard, tops[standard], head, reading):
             tops[rival] = _top(head, Dialect(rival), reading)
     separator = _best_separator(tops, reading)
+    if separator is None:
+        return Dialect(standard), _top(head, Dialect(standard).as_one_column(), reading)
     if separator == "\t" and has_quoted_cell(head):
         dialect = Dialect("\t", has_quotes=tabs_have_quotes(head))
         return dialect, _top(head, dialect, reading)
-    if separator:
-        return Dialect(separator), tops[separator]
-    return dialect, _top(head, dialect.as_one_column(), reading)
+    return Dialect(separator), tops[separator]
 
 
-def _rivals(top: list[NumberedLine], head: str, reading: Reading) -> list[str]:
-    """List the separators that could fit better than the one that gave `top`."""
-    fit = _fit(top, True, reading)
-    if fit and all(fit):
-        head = "".join(_telling_row(top, reading))
-    return [each for each in SEPARATORS if each in head]
+def _rivals(standard: str, top: list[NumberedLine], head: str, reading: Reading) -> list[str]:
+    """List the other separators worth trying. If the standard one fits, they are in the header."""
+    fit = _fit(top, is_standard=True, reading=reading)
+    searched = "".join(_telling_row(top, reading)) if fit and all(fit) else head
+    return [each for each in SEPARATORS if each != standard and each in searched]
 
 
 def with_spacing(dialect: Dialect, header: Line, head: str, reading: Reading) -> Dialect:

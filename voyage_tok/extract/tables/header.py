@@ -24,7 +24,11 @@ _SHAPE = re.compile(
     r"(?P<year>(19|20)\d\d)|(?P<number>\W*\d[\W\dTZeE]*)|(?P<link>\w+://\S+)"
     r"|(?P<flag>(?i:true|false))"
 )
-_PHRASE_WORDS, _WORD_BYTES = 3, 12
+# A row with so many words a cell is wordy. With more columns, they are a survey's questions.
+_PHRASE_WORDS = 3
+_WORDY_COLUMNS = 3
+_CELLS_SHOWN = 5
+_WORD_BYTES = 12
 
 
 class Header(NamedTuple):
@@ -35,7 +39,7 @@ class Header(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """The columns' names. One that is blank or taken gives way to the column's number."""
+        """The columns' names. The column's number fills a blank one, and follows a repeated one."""
         names: dict[str, None] = {}
         for cell, by_number in zip(self.cells, numbered_names(len(self.cells)), strict=True):
             name = cell.strip() or by_number
@@ -88,8 +92,8 @@ def _row_with(wanted: Sequence[str], top: Sequence[NumberedLine]) -> Header:
             return Header(number, line)
         raise NoColumnError(
             f"has {listing(wanted)} in row {number}, but not in its first row, "
-            f"{listing(top[0][1])}. If row {number} is the header, pass --header-row {number} "
-            "(header_row=)."
+            f"{listing(top[0][1], _CELLS_SHOWN)}. If row {number} is the header, pass "
+            f"--header-row {number} (header_row=)."
         )
     return Header(*top[0])
 
@@ -105,16 +109,24 @@ def _row_of_names(top: Sequence[NumberedLine]) -> Header:
     if place and not _leaves_some_unnamed(first, top[place][1]):
         number, line = top[place]
         raise InvalidRequestError(
-            f"may have its header in row {top[0][0]}, {listing(first)}, or in row {number}, "
-            f"{listing(line)}. Say which with --header-row (header_row=), 0 for neither."
+            f"may have its header in row {top[0][0]}, {listing(first, _CELLS_SHOWN)}, or in row "
+            f"{number}, {listing(line, _CELLS_SHOWN)}. Say which with --header-row (header_row=), "
+            "0 for neither."
         )
-    if looks_of(top, 0) == Looks.LIKE_DATA:
+    if looks_of(top, 0) == Looks.LIKE_DATA and not _has_numbers_for_names(first):
         raise InvalidRequestError(
-            f"has no header row, it seems: it starts with {listing(first)}. Pass --header-row "
-            f"(header_row=): 0 if it has none, {top[0][0]} if that is the header, or the header's "
-            "own row."
+            f"has no header row, it seems: it starts with {listing(first, _CELLS_SHOWN)}. Pass "
+            f"--header-row (header_row=): 0 if it has none, {top[0][0]} if that is the header, or "
+            "the header's own row."
         )
     return Header(*top[0])
+
+
+def _has_numbers_for_names(line: Line) -> bool:
+    """Whether a row names columns for years, or counts them from 0 as pandas does."""
+    numbers = [cell for cell in map(str.strip, line) if cell.isdigit()]
+    counts_from_0 = len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))
+    return counts_from_0 or list(map(_shape, numbers)).count("year") > 1
 
 
 def _rival_place(top: Sequence[NumberedLine]) -> int:
@@ -145,7 +157,7 @@ def _is_under_titles(top: Sequence[NumberedLine], place: int) -> bool:
     # A survey has its questions in the first row, and under them "Response" again and again.
     if _leaves_some_unnamed(first, line) and len(set(line)) < len(line):
         return False
-    return looks == Looks.LIKE_NAMES and (is_fuller or place == 1)
+    return looks == Looks.LIKE_NAMES and (is_fuller or len(line) == 1)
 
 
 def _leaves_some_unnamed(first: Line, rival: Line) -> bool:
@@ -157,10 +169,8 @@ def looks_of(top: Sequence[NumberedLine], place: int) -> Looks:
     """Compare a row with those below it. A header has words, or years, where they have numbers."""
     line = [cell.strip() for cell in top[place][1]]
     shapes = list(map(_shape, line))
-    below = [other for _, other in top[place + 1 :] if other != top[place][1]]
+    below = [other[: len(line)] for _, other in top[place + 1 :] if other != top[place][1]]
     columns = [[cell.strip() for cell in column] for column in zip_longest(*below, fillvalue="")]
-    if shapes.count("year") > 1:
-        return Looks.LIKE_NAMES
 
     usual_shapes = map(_usual_shape, columns)
     alike = [
@@ -176,7 +186,8 @@ def looks_of(top: Sequence[NumberedLine], place: int) -> Looks:
     # With only words below it, a row is data if it is wordy, or one of its values recurs.
     if has_text_name(line):
         return Looks.LIKE_NAMES
-    is_wordy = sum(map(_count_words, line)) >= _PHRASE_WORDS * len(line)
+    words = sum(map(_count_words, line))
+    is_wordy = len(line) <= _WORDY_COLUMNS and words >= _PHRASE_WORDS * len(line)
     pairs = zip(line, columns, strict=False)
     recurs = len(line) > 1 and any(cell and cell in column for cell, column in pairs)
     is_lone_record = not below and "number" in shapes
@@ -195,10 +206,8 @@ def _shape(cell: str) -> str | None:
 
 def _count_words(cell: str) -> int:
     """Count a cell's words. In scripts that put no spaces between them, go by its length."""
-    words = len(cell.split())
-    return (
-        words if cell.isascii() else max(words, len(cell.encode(errors="replace")) // _WORD_BYTES)
-    )
+    by_length = 0 if cell.isascii() else len(cell.encode(errors="replace")) // _WORD_BYTES
+    return max(len(cell.split()), by_length)
 
 
 def has_text_name(line: Line) -> bool:

@@ -11,7 +11,7 @@ BATCH_ROWS = 5_000
 MAX_DEPTH = 64
 # A column with one of these names is a table's text, unless there are several.
 TEXT_NAMES = frozenset({"text", "content", "body", "page_content"})
-_NAMES_SHOWN, _NAME_CHARS_SHOWN = 30, 60
+_NAME_CHARS_SHOWN = 60
 _NUMBER_TYPES = {int, float, Decimal, type(None)}
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 
@@ -67,10 +67,10 @@ def numbered_names(width: int) -> list[str]:
     return [f"#{place}" for place in range(1, width + 1)]
 
 
-def listing(names: Sequence[str]) -> str:
+def listing(names: Sequence[str], most: int = 30) -> str:
     """Quote the first of some names, for a message."""
-    shown = ", ".join(repr(name[:_NAME_CHARS_SHOWN]) for name in names[:_NAMES_SHOWN])
-    return f"{shown}, ..." if len(names) > _NAMES_SHOWN else shown or "none"
+    shown = ", ".join(repr(name[:_NAME_CHARS_SHOWN]) for name in names[:most])
+    return f"{shown}, ..." if len(names) > most else shown or "none"
 
 
 def is_vector(value: Any) -> bool:

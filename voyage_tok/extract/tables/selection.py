@@ -22,8 +22,8 @@ from .rows import (
     numbered_names,
 )
 
-FIRST_ROWS = 1_000
-MAIN_SHARE = 0.8
+_FIRST_ROWS = 1_000
+_MAIN_SHARE = 0.8
 # The rows that are looked at are held until they are read.
 LOOK_AHEAD_BYTES = 32_000_000
 
@@ -113,7 +113,7 @@ def _apply_rule(names: list[str], rows: list[Cells]) -> tuple[TableRule, list[st
     if len(named) == 1:
         return TableRule.NAMED_COLUMN, named
     total = sum(chars.values())
-    main = [name for name, count in chars.items() if count and count >= MAIN_SHARE * total]
+    main = [name for name, count in chars.items() if count and count >= _MAIN_SHARE * total]
     if main:
         return TableRule.MAIN_COLUMN, main
     return TableRule.WHOLE_ROW, []
@@ -123,20 +123,20 @@ def _chars_by_column(names: list[str], rows: list[Cells]) -> dict[str, int]:
     """Count each column's characters. Columns of bytes or of lists of numbers are left out."""
     chars: Counter[str] = Counter()
     left_out: set[str] = set()
-    binary: set[str] = set()
+    not_text: set[str] = set()
     for name, value in chain.from_iterable(rows):
         if type(value) is str:
             chars[name] += len(value)
         elif isinstance(value, bytes | list):
             left_out.add(name)
             if not isinstance(value, bytes) or as_text(value) is None:
-                binary.add(name)
+                not_text.add(name)
         elif not (is_missing(value) or isinstance(value, Unreadable)):
             chars[name] += len(str(value))
     # Some writers store text as bytes. It is taken if its name says so, or if it is all there is.
-    encoded = [name for name in names if name in left_out - binary]
+    encoded = left_out - not_text
     kept = [name for name in names if chars[name] or name not in left_out]
-    kept += [name for name in encoded if _is_text_name(name) or len(names) == 1]
+    kept += [name for name in names if name in encoded and (_is_text_name(name) or len(names) == 1)]
     return {name: chars[name] for name in kept}
 
 
@@ -146,7 +146,7 @@ def _is_text_name(name: str) -> bool:
 
 def _first_rows(batches: Iterator[Rows]) -> list[Cells]:
     rows = (cells for batch in batches for _, cells in batch.cells())
-    return [list(cells) for cells in islice(rows, FIRST_ROWS)]
+    return [list(cells) for cells in islice(rows, _FIRST_ROWS)]
 
 
 def _names_in(rows: Iterable[Cells], declared: Sequence[str]) -> list[str]:
@@ -186,6 +186,7 @@ def _with_late_names(names: list[str], asked: Sequence[str], batches: Iterator[R
         if names and all(map(is_missing, chain.from_iterable(batch.columns(lacking())[1]))):
             continue
         rows = (cells for _, cells in batch.cells())
+        # Mostly the first row has them all.
         names = _names_in(islice(rows, 1), names)
         if lacking():
             names = _names_in(rows, names)
