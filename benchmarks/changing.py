@@ -106,6 +106,19 @@ def uneven(path, extension, total):
                 out.write_table(pyarrow.Table.from_pylist(rows, schema))
 
 
+@inputs.made_once
+def with_long_rows(path, digits):
+    """300 MB of prose, and four rows of digits, each of which is a token."""
+    rng, prose = random.Random(digits), inputs.text("prose")
+    long_rows = rng.sample(range(300_000), 4)
+    path.mkdir(exist_ok=True)
+    with (path / "rows.jsonl").open("w") as out:
+        for number in range(300_000):
+            start = rng.randrange(len(prose) - 1_000)
+            text = "1234567 " * (digits // 8) if number in long_rows else prose[start : start + 950]
+            out.write(json.dumps({"text": text}) + "\n")
+
+
 def times_held(folder, seeds):
     import voyage_tok
 
@@ -129,7 +142,13 @@ def sample_rows():
         yield under(
             f"A sample of 10 GB of {name}, against 1 GB", large / small, 1.5, "times", detail
         )
-        held, share = in_new_process(NEW, times_held, str(folders[0]), 100)
-        verdict = "met" if held >= 90 else "**missed**"
-        job = f"Seeds of 100 whose interval holds the cost of 1 GB of {name}"
-        yield job, f"at most {share:.0%} read", str(held), "90", verdict
+        yield _held_row(f"1 GB of {name}", folders[0])
+    for digits in 200_000, 3_000_000:
+        yield _held_row(f"300 MB with four rows of {digits:,} digits", with_long_rows(digits))
+
+
+def _held_row(name, folder):
+    held, share = in_new_process(NEW, times_held, str(folder), 100)
+    verdict = "met" if held >= 90 else "**missed**"
+    job = f"Seeds of 100 whose interval holds the cost of {name}"
+    return job, f"at most {share:.0%} read", str(held), "90", verdict

@@ -59,12 +59,13 @@ def citation(chunk):
 def not_in_store(chunks):
     """Give the chunks that need a vector. The others, kept or from a killed run, only move."""
     for chunk in chunks:
-        if store.execute("SELECT 1 FROM chunks WHERE id = ?", [chunk.id]).get:
+        stored = store.execute("SELECT citation FROM chunks WHERE id = ?", [chunk.id]).get
+        if stored is None:
+            yield chunk
+        elif stored != citation(chunk):
             store.execute(
                 "UPDATE chunks SET citation = ? WHERE id = ?", [citation(chunk), chunk.id]
             )
-        else:
-            yield chunk
 
 
 def index():

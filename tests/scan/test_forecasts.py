@@ -69,6 +69,13 @@ def test_row_groups_are_thinned_but_for_their_long_rows(vo, tmp_path, monkeypatc
     assert (report.sample.share < 0.2, report.vectors) == (True, pytest.approx(whole.vectors, 0.05))
 
 
+def test_a_file_that_fails_in_the_sample_has_failed(vo, tmp_path):
+    write_files(tmp_path, {"a.txt": (b"word " * 200 + b"\xff") * 20_000})
+    report = vo.scan(tmp_path, MODEL, sample=True)
+    assert (list(report.failed), report.sample.high) == ([f"{tmp_path}/a.txt"], 0)
+    assert report.sample.share < 0.5
+
+
 def test_a_sample_is_marked_and_held_to_a_budget_at_its_upper_end(vo, dataset):
     report = vo.scan(dataset[0], MODEL, field="text", sample=True)
     command = "estimate", dataset[0], "--field", "text", "--sample"

@@ -36,7 +36,7 @@ Stream = Callable[[list[Part]], Generator[FileEvent, None, None]]
 _PRECISION = 0.01
 # Of the normal distribution's 95%, and a little more for small samples.
 _SPREAD = 2.05
-_FIRST_POINTS = 32
+_FIRST_POINTS, _MOST_POINTS = 32, 1 << 18
 # Rows that take up this many stretches between them escape every point one time in twenty.
 _UNSEEN_STRETCHES = 3
 # A part of this size is an average itself, and is taken to differ a tenth as much.
@@ -64,7 +64,7 @@ def take_sample(
     chance = random.Random(plan.seed)
     points = [(number + chance.random()) / _FIRST_POINTS for number in range(_FIRST_POINTS)]
     drawn: dict[float, Draw] = {}
-    while True:
+    while len(drawn) < _MOST_POINTS:
         drawn.update(zip(points, line.draws_at(points), strict=True))
         draws = [drawn[point] for point in sorted(drawn)]
         if _work(line, draws) > (line.size + FILE_WEIGHT * len(line.files)) / 2:
@@ -77,6 +77,7 @@ def take_sample(
         halves = 2 * len(drawn)
         empty = sorted(set(range(halves)) - {int(point * halves) for point in drawn})
         points = [(half + chance.random()) / halves for half in empty]
+    return None
 
 
 def _work(line: FileLine, draws: list[Draw]) -> float:
@@ -164,8 +165,13 @@ class _Estimator:
         """Give how far the interval reaches to each side."""
         # Neighbours' differences measure the noise, and leave out what the stretches account for.
         variance = sum((one - other) ** 2 for one, other in pairwise(costs)) / 2
-        doubts = map(self._doubt, draws, costs, [self._line.length / len(draws)] * len(draws))
-        unseen = _UNSEEN_STRETCHES * sum(doubts) / len(draws)
+        stretch, omitted = self._line.length / len(draws), self._omitted()
+        doubt = sum(
+            self._doubt(draw, cost, stretch)
+            for draw, cost in zip(draws, costs, strict=True)
+            if draw.file not in omitted
+        )
+        unseen = _UNSEEN_STRETCHES * doubt / len(draws)
         return math.hypot(_SPREAD * math.sqrt(variance), unseen)
 
     def _doubt(self, draw: Draw, cost: float, stretch: float) -> float:

@@ -1,6 +1,7 @@
 """Run tasks on this machine's cores or on the caller's executor, and keep their order."""
 
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -47,6 +48,7 @@ def run(
     """
     plan = reader.plan
     ahead = _tasks_ahead(plan, tasks)
+    is_alone = len(tasks) == 1 and executor is None
     # None stands for a task to run on this thread. The engine uses every core even so.
     futures: deque[Future[list[Step]] | None] = deque()
     with closing(_runner(reader, tasks, executor)) as runner:
@@ -55,7 +57,8 @@ def run(
             # After a loss, new work waits, so that the same crash can't undo the retries.
             if number >= lost_until:
                 for later in tasks[number + len(futures) : number + ahead]:
-                    futures.append(runner.submit(later) if runner.takes(later, plan) else None)
+                    leaves = not is_alone and runner.takes(later, plan)
+                    futures.append(runner.submit(later) if leaves else None)
             future = futures.popleft()
             try:
                 steps = runner.result(future) if future else reader.steps(task)
@@ -90,14 +93,18 @@ def _retry_alone(runner: "_Runner", part: Part, plan: Plan) -> list[Step]:
         return [*(Outcome(model.name, lost) for model in plan.models), PartEnd()]
 
 
-class _Runner:
-    """Somewhere to send tasks. This one takes none, so all run on the caller's thread."""
+class _Runner(ABC):
+    """Somewhere to send tasks. Those that it doesn't take run on the caller's thread."""
 
     def takes(self, task: Task, plan: Plan) -> bool:
-        return False
+        """Whether the task may run here, where all its results are held until it is done."""
+        part = task[0]
+        too_large = 2 * PART_BYTES if part.file.can_seek else PART_BYTES // 2
+        has_too_many_chunks = plan.keeps_ids and part.format.streams and part.size > too_large
+        return not (part.file.is_stdin or has_too_many_chunks)
 
-    def submit(self, task: Task) -> Future[list[Step]]:
-        raise NotImplementedError
+    @abstractmethod
+    def submit(self, task: Task) -> Future[list[Step]]: ...
 
     def result(self, future: Future[list[Step]]) -> list[Step]:
         return future.result()
@@ -115,7 +122,7 @@ class _OnThreads(_Runner):
 
     def takes(self, task: Task, plan: Plan) -> bool:
         gaining = sum(part.weight for part in task if _gains_from_threads(part, plan))
-        return _can_leave(task, plan) and 2 * gaining >= sum(part.weight for part in task)
+        return super().takes(task, plan) and 2 * gaining >= sum(part.weight for part in task)
 
     def submit(self, task: Task) -> Future[list[Step]]:
         steps = takewhile(lambda _: not self._group.stopped, self._reader.steps(task))
@@ -132,9 +139,6 @@ class _InProcesses(_Runner):
     def __init__(self, plan: Plan) -> None:
         self._plan, self._pool, self._group = plan, WorkerPool(), ThreadGroup()
         self._threads = ThreadPoolExecutor(cores(), initializer=self._group.join)
-
-    def takes(self, task: Task, plan: Plan) -> bool:
-        return _can_leave(task, plan)
 
     def submit(self, task: Task) -> Future[list[Step]]:
         return self._threads.submit(self._call, task)
@@ -167,9 +171,6 @@ class _OnExecutor(_Runner):
         self._plan, self._executor = plan, executor
         self._futures: WeakSet[Future[list[Step]]] = WeakSet()
         self._has_had_workers = bool(self._dask_workers())
-
-    def takes(self, task: Task, plan: Plan) -> bool:
-        return _can_leave(task, plan)
 
     def submit(self, task: Task) -> Future[list[Step]]:
         try:
@@ -211,16 +212,8 @@ class _OnExecutor(_Runner):
         return len(client.nthreads())
 
 
-def _can_leave(task: Task, plan: Plan) -> bool:
-    """Whether a task may run elsewhere, where all its results are held until it is done."""
-    part = task[0]
-    too_large = 2 * PART_BYTES if part.file.can_seek else PART_BYTES // 2
-    has_too_many_chunks = plan.keeps_ids and part.format.streams and part.size > too_large
-    return not (part.file.is_stdin or has_too_many_chunks)
-
-
 def _gains_from_threads(part: Part, plan: Plan) -> bool:
-    """Other small files, and ids, are all Python's work, which on threads takes twice as long."""
+    """Whether it waits or runs native code. Python's own work takes twice as long on threads."""
     if part.is_short or part.format.isolated or part.file.is_remote:
         return True
     # The caller's own reader may be slow, or wait.
@@ -229,18 +222,18 @@ def _gains_from_threads(part: Part, plan: Plan) -> bool:
 
 
 def _runner(reader: PartReader, tasks: list[Task], executor: Executor | None) -> _Runner:
+    """Choose where the tasks run. Counting the cores takes a slow import, which one task skips."""
     plan = reader.plan
     if executor is not None:
         return _OnExecutor(plan, executor)
     # Remote files stay in this process, since memory:// and logins are its own.
-    if threads := _remote_threads(tasks):
-        reader.preload()
-        return _OnThreads(reader, threads)
-    may_use_processes = len(tasks) > 1 and not plan.calls_the_caller and not plan.sample
-    if may_use_processes and _needs_processes(tasks, plan):
-        return _InProcesses(plan)
+    threads = _remote_threads(tasks)
+    if not threads and len(tasks) > 1:
+        if not (plan.calls_the_caller or plan.sample) and _needs_processes(tasks, plan):
+            return _InProcesses(plan)
+        threads = cores() + 1
     reader.preload()
-    return _OnThreads(reader, cores() + 1) if len(tasks) > 1 else _Runner()
+    return _OnThreads(reader, threads or 1)
 
 
 def _remote_threads(tasks: list[Task]) -> int:
