@@ -80,10 +80,10 @@ class Descent:
                 stack.pop()
             elif isinstance(item, File):
                 yield item
+            elif item.node.kind in ("file", "special"):
+                yield self._file(item)
             elif item.node.kind == "link":
                 self._links.append(item)
-            elif item.node.kind != "folder":
-                yield self._file(item)
             elif why := self.selector.judge_folder(item.rules, item.node.name):
                 yield self._leave_out(item, why)
             else:
@@ -162,7 +162,7 @@ class Descent:
 
     def _file(self, item: Candidate) -> Found:
         """Judge anything that is no folder or link."""
-        path, place, node, rules, _, root = item
+        path, place, node, rules, above, root = item
         is_archive = self.selector.is_archive(node.name)
         why, is_asked_for = self.selector.judge_file(rules, node.name, is_archive)
         if not why and node.fault:
@@ -174,8 +174,9 @@ class Descent:
         screened = not (is_asked_for or self.visits.named.get(place))
         member = self._tree.member(place) if isinstance(self._tree, ArchiveTree) else None
         location = member.archive.location if member else place
+        name = f"{above}{node.name}"
         file = File(
-            path, item.name, location, node.size, False, None, node.stamp, screened, member, root
+            path, name, location, node.size, False, None, node.stamp, screened, member, root
         )
         return FoundArchive(file, self.selector.inside(rules, node.name)) if is_archive else file
 

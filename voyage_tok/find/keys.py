@@ -55,7 +55,7 @@ def has_key_marker(data: bytes) -> bool:
 
 def is_key_file(head: bytes) -> bool:
     """Whether a file starts as a file of one private key does, however short its body."""
-    return has_key_marker(head) and re.match(_KEY_FILE, head) is not None
+    return re.match(_KEY_FILE, head) is not None
 
 
 def holds_private_key(data: bytes) -> bool:

@@ -98,7 +98,8 @@ _SIDE_FILES = {
     "_metadata _common_metadata": "*.parquet *=*",
     "_delta_log": "*",
 }
-_ANY_SIDE_FILE = " ".join(_SIDE_FILES)
+# These spare most names the patterns.
+_SIDE_FILE_ENDINGS = tuple(each.rpartition("*")[2] for own in _SIDE_FILES for each in own.split())
 
 
 def is_hidden(name: str) -> bool:
@@ -132,7 +133,7 @@ def marked_folder(names: Collection[str]) -> Omission | None:
 def side_files(names: Collection[str]) -> dict[str, Omission]:
     """Those of a folder's names that only go with the others, each with why it is skipped."""
     found: dict[str, Omission] = {}
-    if candidates := _matching(names, _ANY_SIDE_FILE):
+    if candidates := [name for name in names if name.endswith(_SIDE_FILE_ENDINGS)]:
         for own, beside in _SIDE_FILES.items():
             if (matches := _matching(candidates, own)) and _matching(names, beside):
                 found |= dict.fromkeys(matches, _SIDE_FILE)

@@ -42,13 +42,12 @@ def screened(
     is_utf16 = _UTF16.match(head) is not None
     start = _ascii_of_utf16(head) if is_utf16 else head.removeprefix(BOM_UTF8)
     _check_start(start, name, named)
-    if keys.is_key_file(start):
-        raise _holding(_PRIVATE_KEY, 0).error()
-    if keys.holds_private_key(start):
+    if keys.has_key_marker(start) and (keys.is_key_file(start) or keys.holds_private_key(start)):
         raise _holding(_PRIVATE_KEY, size).error()
+    if is_short:
+        return stream
     # A binary file's keys show only in the text that is extracted from it.
-    is_binary = not is_utf16 and head.count(0) > len(head) // 20
-    if is_binary or is_short:
+    if not is_utf16 and head.count(0) > len(head) // 20:
         return stream
     return _KeyWatch(stream, is_utf16, size).buffered()
 
