@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pickle
+import random
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ import pytest
 from voyage_tok import Budget, Meter, read_ledger
 from voyage_tok.error import BudgetExceededError, InvalidRequestError, UnknownModelError
 
-from ..support.processes import environment
+from ..support.processes import environment, python
 from . import release
 from .samples import TOKEN, body, catalog_with, reply, words
 from .test_ledger import travel
@@ -76,6 +77,38 @@ def test_a_scope_follows_work_into_threads_and_no_further():
     assert tenants(meter) == {"acme": 111, "globex": 2, None: 3}
 
 
+def test_a_scope_follows_each_piece_of_work_into_other_pools(tmp_path):
+    code = """if True:
+        import multiprocessing.pool, sys, voyage_tok
+        from concurrent.futures import ProcessPoolExecutor
+        from tests.metering.samples import reply
+        meter = voyage_tok.Meter(ledger=sys.argv[1])
+        pools = [multiprocessing.pool.ThreadPool(1), ProcessPoolExecutor(1)]
+        with meter.scope(tenant="acme"):
+            pools.append(multiprocessing.get_context("fork").Pool(1))
+            pools.append(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
+            [list(pool.map(meter.record, [reply(1)])) for pool in pools]
+        with meter.scope(tenant="globex", budget=1):
+            [list(pool.map(meter.record, [reply(10)])) for pool in pools]
+            pools[0].apply_async(func=meter.record, args=[reply(10)]).get()
+        [list(pool.map(meter.record, [reply(100)])) for pool in pools]
+        pools[0].terminate(), pools[2].terminate()"""
+    python(code, tmp_path / "spend.db")
+    assert tenants(Meter(ledger=tmp_path / "spend.db")) == {"acme": 4, "globex": 50, None: 400}
+
+
+def test_tags_that_postgresql_cant_index_are_refused(postgres):
+    meter, rng = Meter(ledger=postgres.new_ledger()), random.Random(0)
+    tags = {
+        name: "".join(chr(rng.randrange(0x4E00, 0x9FFF)) for _ in range(256)) for name in "abcd"
+    }
+    with meter.scope(**{name: tags[name] for name in "abc"}):
+        meter.record(reply())
+        with pytest.raises(InvalidRequestError, match="PostgreSQL"), meter.scope(d=tags["d"]):
+            pass
+    assert meter.cost == 100 * TOKEN
+
+
 def test_a_scope_decorates_plain_and_async_functions(send):
     meter = Meter()
 
@@ -92,7 +125,8 @@ def test_a_scope_decorates_plain_and_async_functions(send):
         "BudgetExceededError",
     ]
     meter.scope(tenant="globex")(send)(meter)
-    assert tenants(meter) == {"acme": 200, "globex": 100}
+    asyncio.run(meter.scope(tenant="hidden")(lambda: asyncio.to_thread(send, meter))())
+    assert tenants(meter) == {"acme": 200, "globex": 100, "hidden": 100}
     with pytest.raises(InvalidRequestError, match="generator"):
         meter.scope(tenant="acme")(lambda: (yield))
 

@@ -9,7 +9,7 @@ from voyage_tok import Meter
 from voyage_tok.error import BudgetExceededError, InvalidRequestError, WaitExceededError
 
 from ..support.processes import python
-from .samples import TOKEN, body, catalog_with, reply
+from .samples import TOKEN, body, catalog_with, reply, words
 from .test_ledger import travel
 
 
@@ -95,7 +95,21 @@ def test_a_callback_may_use_the_meter_and_its_error_loses_no_reply(ledger, meter
     meter = Meter(100 * TOKEN, ledger=ledger, on_event=tell)
     assert metered(meter).post("/embeddings", json=body()).json()["usage"]
     assert (meter.cost, "the exporter is down" in caplog.text) == (100 * TOKEN, True)
-    assert seen == [("settled", 0), ("threshold", 0), ("threshold", 0)]
+    assert sorted(seen) == [("settled", 0), ("threshold", 0), ("threshold", 0)]
+
+
+def test_requests_that_fail_in_flight_use_up_no_threshold(vo):
+    events = []
+    meter = Meter(1_000 * TOKEN, on_event=events.append)
+    estimate = vo.estimate([words(900)], "voyage-4")
+    with meter.reserve(estimate) as hold:
+        meter.record(reply(1))
+        with pytest.raises(BudgetExceededError), meter.reserve(estimate):
+            pass
+        hold.release()
+    assert [each.kind for each in events] == ["settled", "refused"]
+    meter.record(reply(900))
+    assert events[-1].threshold == 0.8
 
 
 async def coroutine(event):

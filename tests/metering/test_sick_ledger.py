@@ -71,8 +71,8 @@ def test_with_nothing_to_enforce_it_sends_and_writes_later(ledger, voyage, meter
 
 
 def test_a_stored_budget_is_something_to_enforce(ledger, voyage, metered):
-    Meter(ledger=ledger).set_budget(1)
     meter = Meter(ledger=ledger, max_wait=0)
+    Meter(ledger=ledger).set_budget(1)
     with locked(ledger), pytest.raises(LedgerError):
         metered(meter).post("/embeddings", json=body())
     assert (voyage.seen, meter.cost) == ([], 0)

@@ -12,6 +12,7 @@ import httpx
 import httpx2
 import pytest
 import requests
+import urllib3
 from PIL import Image
 
 import voyage_tok
@@ -69,6 +70,30 @@ def test_a_refusal_is_free_and_an_unknown_fate_stays_charged(voyage, post, fault
     with (meter := Meter()).instrument(), suppress(*FAILURES):
         post(f"{voyage.url}/embeddings", body())
     assert figures(meter) == (charged * 100 * TOKEN, charged, charged)
+
+
+@pytest.mark.parametrize(("last", "charged"), [(200, 3), (400, 2)])
+def test_attempts_that_urllib3_repeats_are_charged_unless_refused(voyage, last, charged):
+    voyage.script.extend(["stall", 429, 504, last])
+    retry = urllib3.Retry(5, allowed_methods=["POST"], status_forcelist=[429, 504])
+    with (meter := Meter()).instrument(), requests.Session() as session:
+        session.mount("http://", requests.adapters.HTTPAdapter(max_retries=retry))
+        assert session.post(f"{voyage.url}/embeddings", json=body(), timeout=1).status_code == last
+    assert figures(meter) == (charged * 100 * TOKEN, charged, 2)
+
+
+def test_attempts_that_a_middleware_of_aiohttp_repeats_are_charged(voyage):
+    async def twice(request, handler):
+        (await handler(request)).release()
+        return await handler(request)
+
+    async def main():
+        async with aiohttp.ClientSession(middlewares=[twice]) as session:
+            await session.post(f"{voyage.url}/embeddings", json=body())
+
+    with (meter := Meter()).instrument():
+        asyncio.run(main())
+    assert figures(meter) == (voyage.dollars, 2, 1)
 
 
 def test_what_never_left_is_free(voyage, post):

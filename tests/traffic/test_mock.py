@@ -7,6 +7,8 @@ import json
 import math
 import struct
 import urllib.request
+from contextlib import closing
+from http.client import HTTPSConnection
 
 import httpx
 import pytest
@@ -18,7 +20,7 @@ from voyage_tok import Meter, MockVoyage
 from ..metering.samples import TOKEN, body, words
 from ..metering.test_clients import CALLS, LINKED, TEXTS
 from ..support.processes import python
-from ..support.servers import dead_address
+from ..support.servers import dead_address, serve
 from ..support.wheels import ROOT
 
 RERANK = {"model": "rerank-3", "query": "tea", "documents": ["a"]}
@@ -61,6 +63,17 @@ def test_it_answers_this_process_wherever_it_sends(post, voyage):
     assert mock.report().total.cost == meter.cost == 300 * TOKEN
     assert (len(voyage.seen), post(f"{voyage.url}/embeddings", body())[0]) == (1, 200)
     assert len(voyage.seen) == 2
+
+
+def test_a_gateways_names_are_taken_and_the_programs_own_paths_left_alone():
+    with serve(lambda each: each.reply(202)) as own, MockVoyage():
+        request = body(model="voyage/voyage-4")
+        assert requests.post(f"{own.url}/v1/embeddings", json=request).json()["usage"]
+        assert requests.post(f"{own.url}/rebuild_embeddings", json=body()).status_code == 202
+        tunnel = HTTPSConnection(own.url.removeprefix("http://"))
+        tunnel.set_tunnel("api.voyageai.com")
+        with pytest.raises(PermissionError), closing(tunnel):
+            tunnel.connect()
 
 
 def test_the_official_sdk_is_billed_as_by_the_stand_in(voyageai, voyage):

@@ -146,6 +146,31 @@ def test_other_programs_find_the_base_url(run, voyage, program):
     assert done.report["total"]["total_tokens"] == voyage.billed == 2
 
 
+def test_a_gateway_in_the_programs_own_settings_is_kept(run, voyage):
+    program = f"""
+        for name in ("VOYAGE_BASE_URL", "VOYAGE_API_BASE"):
+            embed(5, os.environ.setdefault(name, {voyage.url!r}))
+        embed(5, os.environ["VOYAGE_TOK_BASE_URL"].replace("/v1", "/v2"))
+    """
+    assert run(program).report["total"]["total_tokens"] == voyage.billed == 10
+    done = run("embed(5, os.environ['VOYAGE_BASE_URL'])", VOYAGE_API_BASE=voyage.url)
+    assert (done.report["total"]["total_tokens"], voyage.billed) == (5, 15)
+
+
+def test_a_meter_joins_the_mock_even_where_pythonpath_was_replaced(
+    run, voyage, tmp_path, variables
+):
+    program = f"import voyage_tok; voyage_tok.Meter(ledger='spend.db'); embed(5, {voyage.url!r})"
+    command = [
+        "env",
+        f"PYTHONPATH={variables['PYTHONPATH']}",
+        sys.executable,
+        "-c",
+        PRELUDE + program,
+    ]
+    assert (run(command, "--mock").report["total"]["total_tokens"], voyage.seen) == (5, [])
+
+
 def test_no_other_process_can_use_it_as_a_relay(run, voyage):
     program = f"""
         root = os.environ["VOYAGE_BASE_URL"].rsplit("/", 2)[0]
@@ -254,6 +279,7 @@ def test_on_a_terminal_the_mock_asks_first(tmp_path, variables, typed, options, 
         (["--", "no-such-program"], "can't be run"),
         (["--upstream", "gateway", "--", "true"], "Pass a base URL"),
         (["--budget", "lots", "--", "true"], "Pass US dollars"),
+        (["--report", "README.md/report.json", "--", "true"], "can't be written"),
         (["--report", ".", "--", "true"], "not an ordinary file"),
     ],
 )

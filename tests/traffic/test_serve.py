@@ -103,7 +103,7 @@ def test_bad_requests_get_a_clear_4xx_and_are_not_sent(voyage, monkeypatch):
             http.post("/embeddings", content=iter([b" " * 600] * 2)),
             http.post("/embeddings", content=b"x", headers={"Content-Encoding": "gzip"}),
         ]
-    assert [each.status_code for each in responses] == [400] * 5 + [404, 405, 413, 413, 415]
+    assert [each.status_code for each in responses] == [400] * 4 + [402, 404, 405, 413, 413, 415]
     assert "not JSON" in responses[1].json()["detail"]
     assert (all(each.json()["detail"] for each in responses), voyage.seen) == (True, [])
 
@@ -117,6 +117,17 @@ def test_an_upstream_that_fails(voyage):
         replies.append(httpx.post(f"{url}/embeddings", json=body()))
     assert [each.status_code for each in replies] == [401, 502, 503]
     assert (replies[0].json(), figures(meter)) == ({"detail": "fault 401"}, (100 * TOKEN, 1, 1))
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
+def test_a_wrong_setting_charges_nothing_and_is_logged(voyage, monkeypatch, caplog, variable):
+    meter = Meter()
+    with Server(meter, upstream=voyage.url).listen() as url, httpx.Client() as http:
+        monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+        monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
+        monkeypatch.setenv(variable, "missing.pem")
+        assert http.post(f"{url}/embeddings", json=body()).status_code == 503
+    assert (figures(meter), "FileNotFoundError" in caplog.text) == ((0, 0, 0), True)
 
 
 def test_a_request_whose_caller_has_gone_is_not_sent(voyage, tmp_path, monkeypatch):

@@ -124,6 +124,14 @@ def test_a_lasting_fault_reaches_the_caller_and_what_was_paid_stays(
     assert figures(meter) == (voyage.dollars, 1, 0)
 
 
+def test_a_reply_in_another_form_is_never_taken_for_the_whole():
+    ranking = {"results": [{"index": 0, "relevance_score": 1}], "usage": {"total_tokens": 5}}
+    inner = httpx.MockTransport(lambda _: httpx.Response(200, json=ranking))
+    request = {"model": "rerank-3", "query": "tea", "documents": ["a"] * 1_500}
+    with pytest.raises(InvalidRequestError, match="split=False"):
+        httpx.Client(transport=Meter().transport(inner)).post("http://gate/rerank", json=request)
+
+
 def test_retries_of_unknown_fate_stop_at_the_budget(voyage, metered, window):
     voyage.script.extend(["drop"] * 4)
     with pytest.raises(BudgetExceededError):

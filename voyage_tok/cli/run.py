@@ -30,7 +30,7 @@ def run(args: Namespace, client: Client) -> int:
     if not (report.groups or report.refused):
         complain(
             "No request to Voyage was seen, so the cost is unknown. A Python program is covered "
-            "unless it runs with -I, -E or -S. Any other must send to $VOYAGE_BASE_URL."
+            "unless it runs with -I, -E or -S. Any other must send to $VOYAGE_TOK_BASE_URL."
         )
         return status or NOT_COUNTED
     return OVER_BUDGET if report.is_over_budget else status

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
@@ -55,6 +56,9 @@ def _check_report(args: Namespace) -> None:
         raise UsageError(f"{path} is the ledger. Choose another name for --report.")
     if path.exists() and not path.is_file():
         raise UsageError(f"{path} is not an ordinary file. Name a file for --report.")
+    folder = next(each for each in path.absolute().parents if each.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise UsageError(f"{path} can't be written. Choose another place for --report.")
 
 
 def _print(report: TrafficReport) -> None:

@@ -10,7 +10,7 @@ from ..billing.replies import model_label
 from ..billing.spend import Spend
 from ..catalog import Catalog, Model
 from ..error import InvalidRequestError
-from ..wire.child import run_settings
+from ..wire import child
 from ..wire.messages import Request
 from . import once, scopes
 from .budgets import Budget, Budgets
@@ -51,7 +51,9 @@ class Books:
     _warned: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        run = run_settings()
+        run = child.run_settings()
+        # It has, unless PYTHONPATH was replaced. The mock's ledger must not stand alone.
+        child.join()
         if run and self.location and run.ledger == digest(self.location):
             raise InvalidRequestError(
                 "This program's Meter and `voyage-tok run` have the same ledger, where each "

@@ -59,11 +59,6 @@ class Budgets:
         self._stored: dict[tuple[str, ...], dict[tuple[str | None, ...], list[Limit]]] = {}
         ledger.database.read(self._load)
 
-    @property
-    def has_stored(self) -> bool:
-        """Whether the ledger had any stored budget when this process last looked."""
-        return bool(self._stored)
-
     def refresh(self, transaction: Transaction) -> None:
         if self._revision != transaction.revision:
             self._load(transaction.connection)
@@ -107,20 +102,24 @@ class Budgets:
     ) -> list[int]:
         """The thresholds, in percent, that a budget has reached and no process has announced.
 
-        Spend seldom meets a limit exactly, so one that refuses a request after 80% counts as full.
+        Requests in flight don't count, as they may yet be freed. Spend seldom meets a limit
+        exactly, so a budget that refuses a request after 80% counts as full.
         """
-        if not is_near(budget):
-            return []
-        is_full = has_refused or budget.spent >= budget.limit
         execute = transaction.connection.execute
         whose = running_key(budget.period, list(budget.tags), day_of(transaction.now), budget.tags)
-        reached = []
-        for percent in [_WARNING_PERCENT, _FULL_PERCENT] if is_full else [_WARNING_PERCENT]:
-            alert = [f"{percent}% of {tidy(budget.limit):f} {whose}"]
-            if not execute("SELECT 1 FROM voyage_tok_alerts WHERE alert = ?", alert).fetchall():
-                execute("INSERT INTO voyage_tok_alerts VALUES (?)", alert)
-                reached.append(percent)
-        return reached
+        alerts = {
+            percent: [f"{percent}% of {tidy(budget.limit):f} {whose}"]
+            for percent in _reached(budget, has_refused)
+        }
+        select = "SELECT 1 FROM voyage_tok_alerts WHERE alert = ?"
+        new = [percent for percent in alerts if not execute(select, alerts[percent]).fetchall()]
+        if new:
+            in_flight = self._ledger.in_flight(transaction, budget.tags)
+            settled = replace(budget, spent=EXACT.subtract(budget.spent, in_flight))
+            new = [percent for percent in new if percent in _reached(settled, has_refused)]
+        for percent in new:
+            execute("INSERT INTO voyage_tok_alerts VALUES (?)", alerts[percent])
+        return new
 
     def _with_spend(self, transaction: Transaction, limit: Limit) -> Budget:
         spent = self._ledger.spent(transaction, limit.period, limit.tags)
@@ -136,12 +135,20 @@ class Budgets:
             fixed = {name: value for name, value in limit.tags.items() if value != EACH}
             stored.setdefault(tuple(fixed), {}).setdefault(tuple(fixed.values()), []).append(limit)
         self._stored = stored
+        self._ledger.database.has_stored_budgets = bool(stored)
 
 
 def is_near(budget: Budget, cost: Decimal = Decimal(0)) -> bool:
     """Whether a budget is at its first threshold, or would be after `cost`."""
     spent = EXACT.add(budget.spent, cost)
     return EXACT.multiply(spent, 100) >= EXACT.multiply(budget.limit, _WARNING_PERCENT)
+
+
+def _reached(budget: Budget, has_refused: bool) -> list[int]:
+    if not is_near(budget):
+        return []
+    is_full = has_refused or budget.spent >= budget.limit
+    return [_WARNING_PERCENT, _FULL_PERCENT] if is_full else [_WARNING_PERCENT]
 
 
 def refusal(budgets: Iterable[Budget], cost: Decimal, tags: Tags) -> BudgetExceededError | None:

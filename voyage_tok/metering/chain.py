@@ -11,12 +11,12 @@ from .. import jsontext
 from ..billing.prediction import Order, read_order
 from ..billing.replies import read_reply
 from ..billing.spend import UNKNOWN, add_up, priced
-from ..error import VoyageError
+from ..error import InvalidRequestError, VoyageError
 from ..wire.messages import Request, Response, Send, is_unsent, unsent_unless
 from . import pacing, reservation, splitting
 from .books import Books
 from .events import Listener
-from .fates import Fate
+from .fates import Fate, fate_of_status
 from .hold import Charge, Hold
 from .settling import enter_reply, fate_of_response
 from .waiting import BLOCKING, ON_LOOP, Waiting
@@ -102,8 +102,9 @@ class Chain:
         await hold.admit(waiting, max_wait)
         outer = _sending.get()
         _sending.set((*outer, hold))
+        repeats: list[int | None] = []
         try:
-            response = await send(request)
+            response = await send(request._replace(repeats=repeats))
             if not hold.has_children:
                 self._enter(hold, response)
             return response
@@ -115,7 +116,17 @@ class Chain:
             _sending.set(outer)
             if hold.has_children:  # Another meter on this ledger has counted it.
                 hold.tab.rest = Fate.NEVER_SENT
+            else:
+                self._charge_repeats(hold.charge, repeats, waiting)
             hold.close(waiting)
+            if request.repeats is not None:
+                request.repeats.extend(repeats)
+
+    def _charge_repeats(self, charge: Charge, statuses: list[int | None], waiting: Waiting) -> None:
+        """Charge, as unsettled, the attempts that a library made unasked and that may be billed."""
+        for status in statuses:
+            if status is None or fate_of_status(status) is Fate.UNKNOWN:
+                self._hold(charge, None).close(waiting)
 
     def _enter(self, hold: Hold, response: Response) -> None:
         fate = fate_of_response(self.books, response.status, response.headers)
@@ -123,6 +134,8 @@ class Chain:
             self.books.counted.metered(enter_reply(hold, lambda: read_reply(response.content())))
         else:
             hold.tab.fates.append(fate)
+            if fate is Fate.NEVER_SENT:  # The mock's, which `record` must pass over as well.
+                self.books.counted.metered(hold.charge.spend.total_tokens)
 
     async def _send_parts(
         self, request: Request, send: Send, order: Order, parts: list[Order], parent: Hold | None
@@ -143,10 +156,9 @@ class Chain:
                 max_wait = None if replies else self.books.max_wait
                 sent = request._replace(body=splitting.body_of(part), order=part)
                 response = await self._send_with_retries(sent, send, charge, whole, max_wait)
-                reply = await waiting.compute(functools.partial(_reply_of, response))
-                if reply is None:
+                if not 200 <= response.status < 300:
                     return response
-                replies.append(reply)
+                replies.append(await waiting.compute(functools.partial(_reply_of, response)))
         finally:
             whole.tab.rest = Fate.NEVER_SENT
             whole.close(waiting)
@@ -172,8 +184,12 @@ class Chain:
         return await self._send(request, send, self._hold(charge, whole), max_wait)
 
 
-def _reply_of(response: Response) -> dict[str, Any] | None:
-    """A part's reply, or None if it is a failure, which the caller should get as it is."""
-    with suppress(ValueError):
-        return splitting.parsed(response.content()) if 200 <= response.status < 300 else None
-    return None
+def _reply_of(response: Response) -> dict[str, Any]:
+    try:
+        return splitting.parsed(response.content())
+    except ValueError as error:
+        raise InvalidRequestError(
+            "This request passes a cap and was split, but the reply to a part is not in Voyage's "
+            f"form ({error}), so the rest was not sent. If a gateway answers in a form of its own, "
+            "pass split=False (--no-split)."
+        ) from error

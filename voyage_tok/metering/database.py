@@ -71,13 +71,14 @@ class Database:
 
     Attributes:
         is_sick: Whether the ledger has failed or been late since its last transaction.
+        has_stored_budgets: Whether it had any when a meter of this process last looked.
         is_forked_copy: Whether it lives in the memory of the process that this one was forked from.
     """
 
     def __init__(self, location: str | Path | None) -> None:
         self.dialect = _dialect(location)
         self.in_memory = location is None
-        self.is_sick = self.is_forked_copy = False
+        self.is_sick = self.has_stored_budgets = self.is_forked_copy = False
         self._lock = threading.Lock()
         self._connection: Connection | None = None
         self._close: Callable[[], object] = lambda: None
@@ -346,7 +347,7 @@ def _finish() -> None:
             if database._backlog:
                 database.transact(_nothing, PATIENCE / 4)
         except LedgerError as error:
-            log.error("%s Replies left unwritten: %d.", error, len(database._backlog))
+            log.error("%s This process ends with spend unwritten.", error)
         # The last to close a SQLite ledger folds its log back into the one file.
         if database._lock.acquire(timeout=1):
             database._disconnect()

@@ -1,9 +1,8 @@
-"""Context variables that follow work into new threads and thread pools, as well as into tasks."""
+"""Context variables that follow work into new threads and into pools, as well as into tasks."""
 
 import functools
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
@@ -11,34 +10,46 @@ from typing import Any, Generic, TypeVar
 from ..wire.patching import wrap
 
 T = TypeVar("T")
-_all: list["Following[Any]"] = []
+# The values that are set, by their variables' names.
+_Values = dict[str, Any]
+_all: dict[str, "Following[Any]"] = {}
 
 
 class Following(Generic[T]):
-    """A context variable whose value goes with a thread's start, and with work given to a pool."""
+    """A context variable whose value goes with a thread's start, and with work given to a pool.
 
-    def __init__(self, name: str, default: T) -> None:
-        self.default = default
+    Args:
+        leaves_process: Whether it also goes, pickled, to a pool of processes.
+    """
+
+    def __init__(self, name: str, default: T, leaves_process: bool) -> None:
+        self.default, self.leaves_process = default, leaves_process
         self._variable = ContextVar(name, default=default)
         self.get: Callable[[], T] = self._variable.get
-        _all.append(self)
+        _all[name] = self
 
     def set(self, value: T) -> None:
-        _patch_threads()
+        _patch_threads_and_pools()
         self._variable.set(value)
 
 
 @functools.cache
-def _patch_threads() -> None:
-    """Done at the first use, so that a program with no scope keeps its threads as they are."""
+def _patch_threads_and_pools() -> None:
+    """This waits for the first use, so that a program with no scope keeps them as they are."""
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+    from multiprocessing.pool import Pool
+
     wrap(threading.Thread, "start", _starting)
-    wrap(ThreadPoolExecutor, "submit", _submitting)
+    for executor in (ThreadPoolExecutor, ProcessPoolExecutor):
+        wrap(executor, "submit", _submitting)
+    # Its other methods, and those of ThreadPool, call these.
+    for method in ("apply_async", "_map_async", "imap", "imap_unordered"):
+        wrap(Pool, method, _submitting)
 
 
 def _starting(original: Any) -> Any:
     def start(thread: Any) -> None:
-        values = [each.get() for each in _all]
-        if any(values):
+        if values := _present(in_this_process=True):
             thread.run = functools.partial(_run_with, values, thread.run)
         original(thread)
 
@@ -46,32 +57,45 @@ def _starting(original: Any) -> Any:
 
 
 def _submitting(original: Any) -> Any:
-    def submit(pool: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
-        # A subclass may send its work elsewhere, as InterpreterPoolExecutor does.
-        if "Interpreter" in type(pool).__name__:
-            return original(pool, function, *arguments, **options)
-        values = [each.get() for each in _all]
-        if any(values):
-            function = functools.partial(_run_with, values, function)
+    def submit(pool: Any, /, *arguments: Any, **options: Any) -> Any:
+        has_threads = any(kind.__name__.startswith("ThreadPool") for kind in type(pool).__mro__)
+        # Even with no value, since a worker may have been started within some other scope.
+        within = functools.partial(functools.partial, _run_with, _present(has_threads))
+        if arguments:
+            arguments = (within(arguments[0]), *arguments[1:])
+        elif "func" in options:
+            options["func"] = within(options["func"])
         # The pool may start a thread now, which will go on to serve others.
-        with _values_set([each.default for each in _all]):
-            return original(pool, function, *arguments, **options)
+        with _only({}):
+            return original(pool, *arguments, **options)
 
     return submit
 
 
-def _run_with(values: list[Any], function: Any, /, *arguments: Any, **options: Any) -> Any:
-    with _values_set(values):
+def _present(in_this_process: bool) -> _Values:
+    return {
+        name: each.get()
+        for name, each in _all.items()
+        if each.get() and (in_this_process or each.leaves_process)
+    }
+
+
+def _run_with(values: _Values, function: Any, /, *arguments: Any, **options: Any) -> Any:
+    with _only(values):
         return function(*arguments, **options)
 
 
 @contextmanager
-def _values_set(values: list[Any]) -> Iterator[None]:
-    before = [each.get() for each in _all]
-    for each, value in zip(_all, values, strict=False):
-        each.set(value)
+def _only(values: _Values) -> Iterator[None]:
+    """Give the variables these values, and all others their defaults, for the length of a block."""
+    before = _present(in_this_process=True)
+    _assign(values)
     try:
         yield
     finally:
-        for each, value in zip(_all, before, strict=False):
-            each.set(value)
+        _assign(before)
+
+
+def _assign(values: _Values) -> None:
+    for name, each in _all.items():
+        each.set(values.get(name, each.default))

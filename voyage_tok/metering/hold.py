@@ -113,11 +113,12 @@ class Hold:
     def close(self, waiting: Waiting) -> None:
         """Settle at what the tab says. Never raises."""
         self.is_open, self._ended_at = False, time.monotonic()
+        self.books.ledger.database.owe(self._settle)
         for model, spend in self.tab.charges().items() if self._listeners else ():
             if spend.requests:
                 event = Event("settled", self._key(model).id, model, self.scope.tags, spend)
                 announce(event, self._listeners)
-        self.update(waiting)
+        self.books.catch_up(waiting)
 
     def update(self, waiting: Waiting) -> None:
         """Bring the ledger up to date with the tab. Never raises."""
@@ -155,7 +156,7 @@ class Hold:
         database = self.books.ledger.database
         patience = PATIENCE if deadline == math.inf else deadline - time.monotonic()
         patience = max(patience, _LEAST_SECONDS)
-        must_ask = self.scope.limits or self.charge.limit or self.books.budgets.has_stored
+        must_ask = self.scope.limits or self.charge.limit or database.has_stored_budgets
         if must_ask or not database.is_sick:
             patience = patience if must_ask else min(patience, BRIEF_SECONDS)
             try:
@@ -222,7 +223,7 @@ class Hold:
 
     def _settle(self, transaction: Transaction) -> None:
         """Write the present state, whatever was written before."""
-        charged = self._write(transaction)
+        charged = self.write(transaction)
         if self.is_open or charged.requests or self.has_children:
             self._borrow(transaction)
         else:
@@ -234,7 +235,7 @@ class Hold:
             cause = Event("settled", self._id, self.charge.name, self.scope.tags, charged)
             self.books.watch_thresholds(transaction, applying, cause, self._listeners)
 
-    def _write(self, transaction: Transaction) -> Spend:
+    def write(self, transaction: Transaction) -> Spend:
         """Put the rows and the turn, and give all that is charged."""
         charged = self._put_rows(transaction)
         if self._turn:
@@ -255,13 +256,13 @@ class Hold:
     def _borrow(self, transaction: Transaction) -> None:
         if self._parent:
             self._share = self._share or self._parent.tab.lend(self.charge.spend)
-            self._parent._write(transaction)
+            self._parent.write(transaction)
 
     def _give_back(self, transaction: Transaction) -> None:
         if self._parent:
             self._parent.tab.take_back(self._share or NOTHING)
             self._share = None
-            self._parent._write(transaction)
+            self._parent.write(transaction)
 
     def _key(self, model: str | None = None) -> RowKey:
         """A model that answered in place of the expected one has a row of its own."""

@@ -38,6 +38,8 @@ _COLUMNS = {"model": "model", "day": "day", "month": "substr(day, 1, 7)"}
 _PERIOD_LENGTHS = {None: 0, "month": len("2027-01"), "day": len("2027-01-31")}
 # Seconds for which a ledger in memory keeps a settled request apart from the sums.
 _MEMORY = 600
+# As long as the official SDK waits for a reply.
+_REPLY_SECONDS = 600
 _PRUNED_AT_ONCE = 2_000
 
 GroupKey = tuple[str | None, ...]
@@ -53,7 +55,11 @@ class RowKey(NamedTuple):
 
 def new_id() -> str:
     """A request's id. They are in order of time, so that new rows go to the end of their table."""
-    return f"{time.time_ns() // 1000:014x}{os.urandom(7).hex()}"
+    return f"{_id_prefix(time.time())}{os.urandom(7).hex()}"
+
+
+def _id_prefix(at: float) -> str:
+    return f"{int(at * 1_000_000):014x}"
 
 
 class Ledger:
@@ -117,6 +123,16 @@ class Ledger:
         running = running_key(period, list(tags), day_of(transaction.now), tags)
         select = "SELECT nano, atto FROM voyage_tok_spent WHERE budget = ?"
         return _money(*transaction.connection.execute(select, [running]).fetchone() or (0, 0))
+
+    def in_flight(self, transaction: Transaction, tags: Tags) -> Decimal:
+        """The unsettled cost with these tags that is so recent that a reply may still come."""
+        rows = transaction.connection.execute(
+            """SELECT tags, unsettled_cost_nano, unsettled_cost_atto FROM voyage_tok_requests
+            WHERE id > ? AND id < 'line-' AND unsettled_requests > 0""",
+            [_id_prefix(time.time() - _REPLY_SECONDS)],
+        )
+        ours = [row for row in rows if tags.items() <= json.loads(row[0]).items()]
+        return _money(sum(row[1] for row in ours), sum(row[2] for row in ours))
 
     def sums(
         self, by: Sequence[str], start: str = "", end: str = "9", tags: Tags = MappingProxyType({})

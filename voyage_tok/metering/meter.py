@@ -128,6 +128,7 @@ class Meter:
         """
         amount = None if dollars is None else parse_budget(dollars)
         checked = scopes.checked_period(period), scopes.checked_tags(tags)
+        scopes.check_size(checked[1], self._books.ledger.identity)
         if not self._books.budgets.store(amount, *checked) and amount is None:
             raise InvalidRequestError(
                 f"The ledger has no budget with the period {period!r} and the tags {checked[1]}, "

@@ -22,7 +22,7 @@ _MAY_BE_A_COPY = (
     "one of theirs, such as its JSON, it has counted twice: leave out the call."
 )
 # The blocks that this thread or task is in, from the outermost in.
-_open: Following[tuple["Reservation", ...]] = Following("reservations", ())
+_open: Following[tuple["Reservation", ...]] = Following("reservations", (), leaves_process=False)
 
 
 class Reservation:

@@ -20,6 +20,7 @@ Tags = Mapping[str, str]
 TagValue = str | int | UUID
 COLUMNS = ("model", "day", "month")
 _MAX_TAGS, _MAX_VALUE = 32, 256
+_MAX_INDEXED_BYTES = 2_400
 
 
 class Limit(NamedTuple):
@@ -45,7 +46,9 @@ class Scope(NamedTuple):
 
 
 # By ledger, so that a scope also holds for a copy of its meter.
-_current: Following[Mapping[Hashable, Scope]] = Following("scopes", MappingProxyType({}))
+_current: Following[Mapping[Hashable, Scope]] = Following(
+    "scopes", MappingProxyType({}), leaves_process=True
+)
 
 
 def current(ledger: Hashable) -> Scope:
@@ -63,6 +66,7 @@ class ScopeBlock:
         if self._outer is not None:
             raise InvalidRequestError("This scope is open already. Call scope() for each block.")
         inner = current(self._ledger).inner(self._tags, self._limit)
+        check_size(inner.tags, self._ledger)
         self._outer = _current.get()
         _current.set({**self._outer, self._ledger: inner})
 
@@ -82,11 +86,16 @@ class ScopeBlock:
 
         def scoped(*arguments: Any, **options: Any) -> Any:
             with block():
-                return function(*arguments, **options)
+                result = function(*arguments, **options)
+            # A plain decorator may hide an async function, whose work is still to come.
+            return awaited(result) if inspect.iscoroutine(result) else result
+
+        async def awaited(coroutine: Any) -> Any:
+            with block():
+                return await coroutine
 
         async def scoped_async(*arguments: Any, **options: Any) -> Any:
-            with block():
-                return await function(*arguments, **options)
+            return await awaited(function(*arguments, **options))
 
         wrapper: Any = scoped_async if inspect.iscoroutinefunction(function) else scoped
         return cast(F, functools.wraps(function)(wrapper))
@@ -111,6 +120,15 @@ def checked_tags(tags: Mapping[str, object]) -> Tags:
                 f"The tag {name} has {len(text):,} characters. Pass {_MAX_VALUE} at most."
             )
     return {name: str(value) for name, value in tags.items()}
+
+
+def check_size(tags: Tags, ledger: Hashable) -> None:
+    """Refuse tags that this ledger could not write. Only a PostgreSQL one is known by a str."""
+    if isinstance(ledger, str) and (size := len(spelled(tags).encode())) > _MAX_INDEXED_BYTES:
+        raise InvalidRequestError(
+            f"The tags take {size:,} bytes together, and PostgreSQL can index "
+            f"{_MAX_INDEXED_BYTES:,}. Pass fewer or shorter ones."
+        )
 
 
 def check_tag_name(name: object) -> None:

@@ -6,9 +6,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from .. import jsontext
-from ..wire.messages import Request, Response, headers_for
+from ..wire.messages import ENDPOINTS, Request, Response, headers_for
 from .plain import RefusedError
-from .refusals import ENDPOINTS
 
 # A dozen of the largest images that Voyage takes, in base64.
 MAX_BODY_BYTES = 320_000_000
@@ -106,10 +105,6 @@ class App:
             return await self._answer(request, headers, caller)
         finally:
             watcher.cancel()
-
-
-def endpoint_of(url: str) -> str:
-    return url.partition("?")[0].rpartition("/")[2]
 
 
 def json_object(body: bytes) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from ..error import InvalidRequestError
 from ..wire import child
 
-# The first is ours. The second is the one that litellm reads.
+# The names that programs commonly read. litellm reads the second.
 _URL_VARIABLES = ("VOYAGE_BASE_URL", "VOYAGE_API_BASE")
 _KEY_VARIABLES = ("VOYAGE_API_KEY", "VOYAGEAI_API_KEY", "VOYAGE_AI_API_KEY", "VOYAGE_AI_TOKEN")
 _DUMMY_KEY = "pa-voyage-tok-mock"
@@ -26,13 +26,15 @@ def own_base_url(environment: Mapping[str, str]) -> str | None:
     return next(filter(None, map(environment.get, _URL_VARIABLES)), None)
 
 
-def launch(command: Sequence[str], settings: child.RunSettings) -> int:
+def launch(command: Sequence[str], settings: child.RunSettings, has_upstream: bool) -> int:
     """Run the command to its end, and give its status as a shell would."""
     if isinstance(command, str) or not command:
         raise InvalidRequestError("Pass the command as a list, such as ['python', 'index.py'].")
     try:
         # The command also gets any other descriptor that we were given, as for <(...).
-        process = subprocess.Popen(command, env=_environment(settings), close_fds=False)
+        process = subprocess.Popen(
+            command, env=_environment(settings, has_upstream), close_fds=False
+        )
     except OSError as error:
         raise InvalidRequestError(
             f"{command[0]} can't be run ({error.strerror}). Name a program, as in: python index.py"
@@ -42,10 +44,13 @@ def launch(command: Sequence[str], settings: child.RunSettings) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _environment(settings: child.RunSettings) -> dict[str, str]:
+def _environment(settings: child.RunSettings, has_upstream: bool) -> dict[str, str]:
     text = json.dumps(settings)
     variables = child.with_startup(os.environ, text) | {child.VARIABLE: text}
-    variables |= dict.fromkeys(_URL_VARIABLES, settings.url)
+    variables["VOYAGE_TOK_BASE_URL"] = settings.url
+    # Otherwise these would hide a gateway in the program's .env file, and its key go to Voyage.
+    if settings.mock_folder or has_upstream or own_base_url(variables):
+        variables |= dict.fromkeys(_URL_VARIABLES, settings.url)
     direct = "127.0.0.1"
     if settings.mock_folder:
         variables |= dict.fromkeys(_KEY_VARIABLES, _DUMMY_KEY)

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Self
+from urllib.parse import urlsplit
 
 from .. import jsontext
 from ..billing.endpoints import Endpoints
@@ -17,10 +18,10 @@ from ..metering.database import log
 from ..metering.meter import FilePath, endpoints_for_requests
 from ..metering.report import SpendReport, summed
 from ..metering.waiting import ON_LOOP
-from ..wire.messages import Request, Response
-from ..wire.relay import Relay
+from ..wire.messages import Request, Response, is_voyage_host
+from ..wire.relay import TARGET_HEADER, Relay
 from . import answers, refusals
-from .app import App, endpoint_of, json_object
+from .app import App, json_object
 from .listening import Listening
 from .plain import PlainResponse, RefusedError
 
@@ -39,16 +40,18 @@ class Mock:
         self._minutes: dict[str, deque[tuple[float, int]]] = defaultdict(deque)
         self._lock = threading.Lock()
 
-    async def send(self, request: Request) -> Response:
-        return await ON_LOOP.compute(functools.partial(self._answer, request))
+    async def send(self, headers: Mapping[str, str], request: Request) -> Response:
+        target = headers.get(TARGET_HEADER.lower())
+        is_gateway = target is not None and not is_voyage_host(urlsplit(target).hostname)
+        return await ON_LOOP.compute(functools.partial(self._answer, request, is_gateway))
 
     def report(self) -> SpendReport:
         with self._lock:
             return summed(("model",), self._bill)
 
-    def _answer(self, request: Request) -> Response:
+    def _answer(self, request: Request, is_gateway: bool) -> Response:
         try:
-            order = self._read(request)
+            order = self._read(request, is_gateway)
             refusals.check_inputs(order)
             tally = order.bill.tally()
             usage = tally.usage()
@@ -62,10 +65,10 @@ class Mock:
         reply = {"object": "list", "data": data, "model": order.body["model"], "usage": usage}
         return PlainResponse(200, jsontext.dumps(reply))
 
-    def _read(self, request: Request) -> Order:
+    def _read(self, request: Request, is_gateway: bool) -> Order:
         body = request.order.body if request.order else json_object(request.body)
         catalog = self._endpoints.loader.catalog
-        model = refusals.checked_model(catalog, endpoint_of(request.url), body)
+        model = refusals.checked_model(catalog, request.endpoint, body, is_gateway)
         return request.order or read_order(self._endpoints, model, body)
 
     def _check_rate(self, order: Order, tokens: int) -> None:
@@ -155,4 +158,4 @@ class MockVoyage:
     async def _answer(self, request: Request, headers: Mapping[str, str], _: object) -> Response:
         if self._key is not None and headers.get("authorization") != f"Bearer {self._key}":
             raise RefusedError(401, "Provided API key is invalid.")
-        return await self._mock.send(request)
+        return await self._mock.send(headers, request)

@@ -26,6 +26,7 @@ class RefusedError(Exception):
     """Ends a request with a status, and a body that has a `detail` as Voyage's refusals do."""
 
     def __init__(self, status: int, detail: str, **more: str) -> None:
+        super().__init__(detail)
         # The detail may quote a lone surrogate, which UTF-8 can't hold.
         body = {"detail": detail.encode(errors="backslashreplace").decode(), **more}
         self.response = PlainResponse(status, jsontext.dumps(body))

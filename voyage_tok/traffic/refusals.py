@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..billing.prediction import Order
-from ..catalog import Catalog, Model
+from ..catalog import Catalog, Model, voyage_name
 from ..text.inputs import surrogate_in
 from .plain import RefusedError
 from .vectors import DTYPES
@@ -12,7 +12,7 @@ from .vectors import DTYPES
 _VECTOR_ARGUMENTS = {"input_type", "output_dimension", "output_dtype", "encoding_format"}
 _CHUNKING_ARGUMENTS = {"enable_auto_chunking", "chunk_size", "chunk_overlap"}
 # Each endpoint's kind of model, the arguments that it needs, and the others that it takes.
-ENDPOINTS = {
+_ARGUMENTS = {
     "embeddings": ("embedding", ["input"], {*_VECTOR_ARGUMENTS, "truncation"}),
     "contextualizedembeddings": (
         "contextualized",
@@ -30,9 +30,11 @@ _EMPTY = "Input cannot contain empty strings or empty lists."
 _NOT_UTF8 = "There was an error parsing the body. Every text must be in a valid UTF-8 format."
 
 
-def checked_model(catalog: Catalog, endpoint: str, body: Mapping[str, Any]) -> Model:
+def checked_model(
+    catalog: Catalog, endpoint: str, body: Mapping[str, Any], is_gateway: bool
+) -> Model:
     """The model of a request whose arguments are all ones that Voyage takes."""
-    kind, needed, optional = ENDPOINTS[endpoint]
+    kind, needed, optional = _ARGUMENTS[endpoint]
     for name in body:
         if name not in ("model", *needed, *optional):
             raise RefusedError(400, f"Argument '{name[:100]}' is not supported by our API.")
@@ -40,7 +42,9 @@ def checked_model(catalog: Catalog, endpoint: str, body: Mapping[str, Any]) -> M
         if body.get(name) is None:
             raise RefusedError(400, f"Argument '{name}' is required.")
     asked = str(body["model"])
-    # Our own look-up also takes prefixes and capitals, which the server does not.
+    # A gateway's names have a prefix, as in voyage/voyage-4, which Voyage itself doesn't take.
+    if is_gateway and asked.strip():
+        asked = voyage_name(asked)
     model = catalog.models.get(asked.replace("multimodal-3-5", "multimodal-3.5"))
     if model is None or model.kind != kind or model.status == "open weights":
         raise RefusedError(400, f"Model {asked[:100]} is not supported.")

@@ -14,7 +14,13 @@ from ..billing.estimate import Estimate
 from ..billing.replies import model_label
 from ..billing.spend import as_estimate
 from ..display import without_secrets
-from ..error import BudgetExceededError, InvalidRequestError, VoyageError, WaitExceededError
+from ..error import (
+    BudgetExceededError,
+    InvalidRequestError,
+    UnknownModelError,
+    VoyageError,
+    WaitExceededError,
+)
 from ..metering.chain import Chain
 from ..metering.location import digest
 from ..metering.meter import Meter
@@ -31,8 +37,13 @@ from .plain import RefusedError
 from .report import OVER_BUDGET, Observer, TrafficReport
 
 _VOYAGE, _MONGODB = "https://api.voyageai.com/v1", "https://ai.mongodb.com/v1"
-# Any other error of the meter is its ledger's, and may pass.
-_STATUSES = {BudgetExceededError: OVER_BUDGET, WaitExceededError: 429, InvalidRequestError: 400}
+# A model with no price is refused only by a budget. Any other error is the ledger's, and may pass.
+_STATUSES = {
+    BudgetExceededError: OVER_BUDGET,
+    UnknownModelError: OVER_BUDGET,
+    WaitExceededError: 429,
+    InvalidRequestError: 400,
+}
 # Voyage's current models all have this one's tokenizer.
 _USUAL_MODEL = "voyage-4"
 
@@ -86,7 +97,7 @@ class Server:
                 mock_folder=folder if self._mock else None,
                 ledger=digest(books.location) if books.location else None,
             )
-            return launcher.launch(command, settings)
+            return launcher.launch(command, settings, has_upstream=bool(self._upstream))
 
     def report(self) -> TrafficReport:
         """What has passed through this server so far."""
@@ -119,8 +130,10 @@ class Server:
             target = headers.get(TARGET_HEADER.lower()) if is_run else None
             if not target or (self._upstream and is_voyage_host(urlsplit(target).hostname)):
                 target = (base_url or _voyage_for(headers)) + request.url
-            send = mock.send if mock else functools.partial(upstream.send, target, headers)
-            response = await self._metered(chain, request, lambda each: caller.protect(send(each)))
+            send = mock.send if mock else functools.partial(upstream.send, target)
+            response = await self._metered(
+                chain, request, lambda each: caller.protect(send(headers, each))
+            )
             if response.status >= 400:
                 observer.on_refusal(model_label(request.model), response.status)
             return response

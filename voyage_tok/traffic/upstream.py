@@ -1,14 +1,17 @@
 """Pass a request on to Voyage or a gateway, with its caller's own key, on httpx."""
 
 import functools
+import os
+import ssl
 import urllib.request
 from collections import defaultdict
 from collections.abc import Mapping
 
 import httpx
 
+from ..metering.database import log
 from ..wire.for_httpx import Sending
-from ..wire.messages import Request, Response, is_unsent, mark_unsent
+from ..wire.messages import Request, Response, is_unsent, mark_unsent, unsent_unless
 from ..wire.relay import TARGET_HEADER
 from .app import HOP_HEADERS
 from .plain import PlainResponse, RefusedError
@@ -27,23 +30,31 @@ class Upstream:
 
     def __init__(self) -> None:
         self._idle: dict[bytes, list[httpx.AsyncHTTPTransport]] = defaultdict(list)
+        self._logged: set[str] = set()
 
     async def send(self, url: str, headers: Mapping[str, str], request: Request) -> Response:
         """The reply, whatever its status. With none, it raises what the caller should be told."""
         try:
-            response = await self._send(_original(url, headers, request.body), request)
+            response = await self._send(url, headers, request)
             return PlainResponse(response.status, response.content(), response.headers)
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-            raise _refusal(error) from None
+        except Exception as error:
+            refusal = _refusal(error)
+        # Clients show a 5xx as "overloaded", whatever its detail says.
+        if str(refusal) not in self._logged:
+            self._logged.add(str(refusal))
+            log.warning("%s", refusal)
+        raise refusal
 
     async def close(self) -> None:
         for transports in self._idle.values():
             for transport in transports:
                 await transport.aclose()
 
-    async def _send(self, original: httpx.Request, request: Request) -> Response:
-        idle = self._idle[original.url.netloc]
-        transport = idle.pop() if idle else self._transport(original.url)
+    async def _send(self, url: str, headers: Mapping[str, str], request: Request) -> Response:
+        with unsent_unless(lambda: False):
+            original = _original(url, headers, request.body)
+            idle = self._idle[original.url.netloc]
+            transport = idle.pop() if idle else self._transport(original.url)
         try:
             sending = Sending(httpx, transport, type(transport).handle_async_request, is_async=True)
             return await sending.transmit(original, request)
@@ -52,13 +63,21 @@ class Upstream:
 
     @functools.cached_property
     def _certificates(self) -> object:
-        return httpx.create_ssl_context()
+        """Those that the program's own client would trust: requests has a variable of its own."""
+        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+        if not bundle:
+            return httpx.create_ssl_context()
+        if os.path.isdir(bundle):
+            return ssl.create_default_context(capath=bundle)
+        return ssl.create_default_context(cafile=bundle)
 
     def _transport(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
         proxies = urllib.request.getproxies()
         proxy = proxies.get(url.scheme) or proxies.get("all")
         if urllib.request.proxy_bypass(url.netloc.decode()):
             proxy = None
+        if proxy and "://" not in proxy:
+            proxy = f"http://{proxy}"
         return httpx.AsyncHTTPTransport(self._certificates, proxy=proxy)  # type: ignore[arg-type]
 
 
@@ -74,9 +93,10 @@ def _original(url: str, headers: Mapping[str, str], body: bytes) -> httpx.Reques
 
 def _refusal(error: Exception) -> RefusedError:
     """A caller's own meter reads the 503 as free, and the 502 and 504 as unknown."""
-    # The error's own message may quote a header, and so a key.
-    cause = type(error).__name__
-    if is_unsent(error) or isinstance(error, httpx.InvalidURL):
+    # The messages of other errors may quote a header, and so a key.
+    is_quotable = isinstance(error, httpx.ConnectError | ImportError | OSError)
+    cause = f"{type(error).__name__}: {error}" if is_quotable else type(error).__name__
+    if is_unsent(error):
         refusal = RefusedError(503, f"Nothing was sent: upstream can't be reached ({cause}).")
         mark_unsent(refusal)
         return refusal

@@ -6,15 +6,15 @@ import json
 import os
 import sys
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
-from . import layers, patching
+from . import patching
 from .relay import Relay
 
 VARIABLE = "VOYAGE_TOK_RUN"
 # On PYTHONPATH, its sitecustomize has every Python process call `join`.
 STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
-_LOOK_UPS = frozenset(["socket.getaddrinfo", "socket.gethostbyname"])
+# Noted on `sys`, since the process may hold two copies of this package.
+_JOINED = "_voyage_tok_has_joined"
 
 
 class RunSettings(NamedTuple):
@@ -51,13 +51,14 @@ def with_startup(environment: Any, settings: str) -> dict[Any, Any]:
 def join() -> None:
     """Send this process's requests to the run's server, and those of its children too."""
     settings = run_settings()
-    if settings is None:
+    if settings is None or hasattr(sys, _JOINED):
         return
+    setattr(sys, _JOINED, True)
     is_mock = settings.mock_folder is not None
     Relay(settings.url, settings.models, is_mock, settings.keeps_timeout).start()
     _keep_in_children(os.environ[VARIABLE])
     if is_mock:
-        sys.addaudithook(_stop_other_libraries)
+        sys.addaudithook(_refuse_older_meter)
 
 
 def _keep_in_children(settings: str) -> None:
@@ -77,15 +78,8 @@ def _keep_in_children(settings: str) -> None:
     patching.wrap(subprocess.Popen, "__init__", adapted)
 
 
-def _stop_other_libraries(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _LOOK_UPS and isinstance(arguments[0], (str, bytes)):
-        layers.refuse_voyage(os.fsdecode(arguments[0]))
-    elif event == "http.client.send":
-        # Through a proxy there is no look-up: the first line sent names the host.
-        if isinstance(arguments[1], bytes) and arguments[1].startswith((b"CONNECT ", b"POST http")):
-            target = arguments[1][:500].split()[1].decode("latin-1")
-            layers.refuse_voyage(urlsplit(target if "://" in target else f"//{target}").hostname)
-    elif event == "import" and arguments[0] == "voyage_tok.metering.receipts":
+def _refuse_older_meter(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "import" and arguments[0] == "voyage_tok.metering.receipts":
         raise ImportError(
             "This environment has voyage-tok 0.2.0, whose Meter would write the mock's spend to "
             "a real ledger. Upgrade it."

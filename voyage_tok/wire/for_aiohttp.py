@@ -35,13 +35,18 @@ def _adapted(aiohttp: Any, original: Any) -> Any:
             if "Content-Length" in headers:
                 headers["Content-Length"] = str(len(each.body))
             settings = {**options, "data": body, "headers": headers, "raise_for_status": False}
-            with unsent_unless(lambda: body.has_left):
-                if each.detour:
-                    settings.setdefault("timeout", session.timeout)
-                    response = await _take_detour(aiohttp, original, each.detour, settings)
-                else:
-                    response = await original(session, method, str_or_url, **settings)
-                    await response.read()
+            earlier: Any = ()
+            try:
+                with unsent_unless(lambda: body.writes > 0):
+                    if each.detour:
+                        settings.setdefault("timeout", session.timeout)
+                        response = await _take_detour(aiohttp, original, each.detour, settings)
+                    else:
+                        response = await original(session, method, str_or_url, **settings)
+                        await response.read()
+                earlier = response.history
+            finally:
+                each.note_writes(body.writes, (redirect.status for redirect in earlier))
             return _AiohttpResponse(aiohttp, response, response._body, is_raw)
 
         is_raw = not _setting(session, options, "auto_decompress")
@@ -99,9 +104,9 @@ async def _take_detour(aiohttp: Any, request: Any, detour: Detour, settings: dic
 @functools.lru_cache(maxsize=None)
 def _watched_payload(aiohttp: Any) -> Any:
     class WatchedPayload(aiohttp.Payload):  # type: ignore[misc]
-        """A body that notes when aiohttp begins to write it."""
+        """A body that counts how often aiohttp begins to write it."""
 
-        has_left = False
+        writes = 0
         _autoclose = True
 
         @property
@@ -112,7 +117,7 @@ def _watched_payload(aiohttp: Any) -> Any:
             return str(self._value, encoding, errors)
 
         async def write(self, writer: Any) -> None:
-            self.has_left = True
+            self.writes += 1
             await writer.write(self._value)
 
     return WatchedPayload

@@ -1,4 +1,4 @@
-"""The adapter for requests, at `HTTPAdapter.send`, which each attempt and each redirect passes."""
+"""The adapter for requests, at `HTTPAdapter.send`, which every redirect passes too."""
 
 from __future__ import annotations
 
@@ -35,8 +35,13 @@ def _adapted(original: Any) -> Any:
                 prepared.headers.update(each.detour.headers)
                 if not each.detour.keeps_timeout:
                     settings["timeout"] = None
-            with unsent_unless(lambda: body.has_left):
-                response = original(adapter, prepared, **settings)
+            earlier: Any = ()
+            try:
+                with unsent_unless(lambda: body.writes > 0):
+                    response = original(adapter, prepared, **settings)
+                earlier = getattr(getattr(response.raw, "retries", None), "history", ())
+            finally:
+                each.note_writes(body.writes, (attempt.status for attempt in earlier))
             response.request, response.url = request, request.url
             return _RequestsResponse(response, response.content, bool(options.get("stream")))
 
@@ -57,13 +62,13 @@ def _read_body(request: Any) -> bytes:
 
 
 class _WatchedBody:
-    """A body that notes when urllib3 begins to write it."""
+    """A body that counts how often urllib3 begins to write it."""
 
     def __init__(self, content: bytes) -> None:
-        self._content, self.has_left = content, False
+        self._content, self.writes = content, 0
 
     def __iter__(self) -> Iterator[bytes]:
-        self.has_left = True
+        self.writes += 1
         yield self._content
 
 

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import functools
+import os
+import re
+import sys
 import threading
 from collections.abc import Sequence
 from contextvars import ContextVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from .messages import Layer, Request, Response, Send, is_billed, is_voyage_host
 
+_LOOK_UPS = frozenset(["socket.getaddrinfo", "socket.gethostbyname"])
+_PROXIED = re.compile(rb"(?:CONNECT |POST http://)([^:/\s]+)")
 # From the caller inward. Both are replaced whole, so that a request reads them without a lock.
 _meters: tuple[Layer, ...] = ()
 _relays: tuple[Layer, ...] = ()
@@ -42,6 +48,8 @@ def set_relay(relays: Sequence[Layer], is_sealed: bool) -> None:
     """
     global _relays, _is_sealed
     _relays, _is_sealed = tuple(relays), is_sealed
+    if is_sealed:
+        _watch_other_libraries()
 
 
 def meters() -> tuple[Layer, ...]:
@@ -53,17 +61,33 @@ def for_request(method: str | None, url: str) -> tuple[Layer, ...]:
     if is_billed(method, url):
         return _meters + _relays
     if _is_sealed:
-        refuse_voyage(urlsplit(url).hostname)
+        _refuse_voyage(urlsplit(url).hostname)
     return ()
 
 
-def refuse_voyage(host: str | None) -> None:
-    """Stop a connection to Voyage that the mock can't answer."""
+@functools.lru_cache(maxsize=None)
+def _watch_other_libraries() -> None:
+    """While sealed, stop those that have no adapter. Python can't remove such a hook again."""
+
+    def watch(event: str, arguments: tuple[Any, ...]) -> None:
+        if not _is_sealed:
+            return
+        if event in _LOOK_UPS and isinstance(arguments[0], (str, bytes)):
+            _refuse_voyage(os.fsdecode(arguments[0]))
+        elif event == "http.client.send" and isinstance(arguments[1], bytes):
+            # Through a proxy there is no look-up: the first line sent names the host.
+            named = _PROXIED.match(arguments[1])
+            _refuse_voyage(named[1].decode("latin-1") if named else None)
+
+    sys.addaudithook(watch)
+
+
+def _refuse_voyage(host: str | None) -> None:
     if is_voyage_host(host):
         raise PermissionError(
             f"Nothing may reach {host} while voyage-tok's mock answers for it. The mock takes "
             "embedding and rerank requests from requests, httpx, httpx2 and aiohttp. Point any "
-            "other client at its URL, which `run` puts in VOYAGE_BASE_URL."
+            "other client at its URL, which `run` puts in VOYAGE_TOK_BASE_URL."
         )
 
 

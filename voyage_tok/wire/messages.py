@@ -7,13 +7,14 @@ A layer is written once, as a coroutine. For a blocking client nothing in it eve
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar
 from urllib.parse import urlsplit
 
 T = TypeVar("T")
 
+ENDPOINTS = ("embeddings", "contextualizedembeddings", "multimodalembeddings", "rerank")
 # Every reply of a server that runs with --mock has this header.
 MOCK_HEADER = "Voyage-Tok-Mock"
 _HOSTS = re.compile(r"(.+\.)?(voyageai\.com|ai\.mongodb\.com)\.?", re.IGNORECASE)
@@ -38,6 +39,8 @@ class Request(NamedTuple):
     Attributes:
         is_async: Whether its client runs on an event loop, which must not be blocked.
         order: What the meter has read in the body, so that the mock needn't read it again.
+        repeats: If the library sends the body more than once by itself, the adapter adds here the
+            status of each earlier attempt, or None where it doesn't know one.
     """
 
     url: str
@@ -45,6 +48,18 @@ class Request(NamedTuple):
     is_async: bool
     detour: Detour | None = None
     order: Any = None
+    repeats: list[int | None] | None = None
+
+    @property
+    def endpoint(self) -> str:
+        """The last part of its path."""
+        return self.url.partition("?")[0].rstrip("/").rpartition("/")[2]
+
+    def note_writes(self, writes: int, statuses: Iterable[int | None] = ()) -> None:
+        """Note that the body was written so many times, and what is known of the earlier ones."""
+        if self.repeats is not None and writes > 1:
+            known = [status for status in statuses if status]
+            self.repeats.extend([*known, *[None] * writes][: writes - 1])
 
     @property
     def model(self) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from . import layers, patching
-from .messages import Detour, Request, Response, Send
+from .messages import ENDPOINTS, Detour, Request, Response, Send, is_voyage_host
 
 # The address to which the program was sending, where the server of `run` sends on.
 TARGET_HEADER = "Voyage-Tok-Target"
@@ -45,12 +45,15 @@ class Relay:
         # A client that was given the URL of one of our servers goes there by itself.
         if any(request.url.startswith(each._url) for each in _relays):
             return False
+        address = urlsplit(request.url)
+        # Any other path is the program's own service, such as /jobs/rebuild_embeddings.
+        if request.endpoint not in ENDPOINTS and not is_voyage_host(address.hostname):
+            return False
         return request.is_plainly_voyage or request.model.lower() in self._models
 
     async def handle(self, request: Request, send: Send) -> Response:
-        endpoint = urlsplit(request.url).path.rstrip("/").rpartition("/")[2]
         headers = {TARGET_HEADER: request.url}
-        detour = Detour(f"{self._url}/{endpoint}", headers, self._keeps_timeout)
+        detour = Detour(f"{self._url}/{request.endpoint}", headers, self._keeps_timeout)
         return await send(request._replace(detour=detour))
 
 
