@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import voyage_tok
 from voyage_tok.chat.outline import text_mark
-from voyage_tok.chat.sandbox import Template
+from voyage_tok.chat.sandbox import ChatTemplate
 from voyage_tok.error import InvalidRequestError
 
 from . import published
@@ -251,9 +251,9 @@ def many_tools(number):
     ],
 )
 def test_the_renders_of_a_count_do_not_grow_with_its_tools(chat, monkeypatch, listing):
-    lengths, render = [], Template.render
+    lengths, render = [], ChatTemplate.render
     monkeypatch.setattr(
-        Template, "render", lambda *args: lengths.append(len(text := render(*args))) or text
+        ChatTemplate, "render", lambda *args: lengths.append(len(text := render(*args))) or text
     )
     source = listing + PLAIN
     count = chat.count(HELLO, many_tools(1_000), chat_template=source)

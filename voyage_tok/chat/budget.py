@@ -42,7 +42,7 @@ class _Entry(NamedTuple):
     depth: int
 
 
-class Budget:
+class RenderBudget:
     """Enter it for each render. The time is for all of them, and the memory for each."""
 
     def __init__(self, request: object) -> None:
@@ -186,4 +186,4 @@ def _parts(value: object, sources: Iterable[object]) -> Iterable[object]:
     return (value.__self__,) if isinstance(value, MethodType) else sources
 
 
-current: ContextVar[Budget] = ContextVar("budget")
+current: ContextVar[RenderBudget] = ContextVar("budget")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from ..error import InvalidRequestError
 from ..text.inputs import surrogate_in
-from .budget import Budget
+from .budget import RenderBudget
 from .continuation import cut_at_mark, mark_end
 from .conversation import Message, label
 from .plain import fingerprint
 from .toolset import Schema, Toolset
 
 if TYPE_CHECKING:
-    from .sandbox import Template
+    from .sandbox import ChatTemplate
 
 _SIMPLEST = [{"role": "user", "content": "Hello"}]
 
@@ -24,15 +24,15 @@ _SIMPLEST = [{"role": "user", "content": "Hello"}]
 class Renderer:
     """A template with everything it needs but the messages."""
 
-    template: Template
+    template: ChatTemplate
     tools: Toolset | None
     variables: dict[str, Any]
     continued_field: str | None
-    budget: Budget | None = None
+    budget: RenderBudget | None = None
 
     def for_request(self, messages: list[Message]) -> Renderer:
         """A renderer with one budget for all that it does with this conversation."""
-        budget = Budget((messages, self.schemas, self.variables))
+        budget = RenderBudget((messages, self.schemas, self.variables))
         return Renderer(self.template, self.tools, self.variables, self.continued_field, budget)
 
     @property
@@ -60,7 +60,7 @@ class Renderer:
         """The template's own output. Raises ValueError if it fails."""
         tools = self.tools
         variables = {**self.variables, "messages": messages, "tools": tools and tools.schemas}
-        return self.template.render(variables, self.budget or Budget(variables))
+        return self.template.render(variables, self.budget or RenderBudget(variables))
 
     def try_render(self, messages: list[Message]) -> str | None:
         try:

@@ -10,7 +10,7 @@ from ..hub.repository import Folder, Repository
 from .memo import Memo
 
 if TYPE_CHECKING:
-    from .sandbox import Template
+    from .sandbox import ChatTemplate
 
 _DEFAULT_FILE = "chat_template.jinja"
 _NAMED_FOLDER = "additional_chat_templates"
@@ -23,9 +23,9 @@ class Templates:
         self._model = model
         self._repository = repository
         self._configured = configured
-        self._chosen: Memo[tuple[str | None, bool], Template] = Memo(128)
+        self._chosen: Memo[tuple[str | None, bool], ChatTemplate] = Memo(128)
 
-    def choose(self, requested: object, has_tools: bool) -> Template:
+    def choose(self, requested: object, has_tools: bool) -> ChatTemplate:
         """`requested` is a template's name, its source, or None for the model's own choice."""
         if requested is not None and not isinstance(requested, str):
             raise InvalidRequestError(

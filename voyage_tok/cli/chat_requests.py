@@ -33,14 +33,14 @@ _UNSUPPORTED = {
 }
 
 
-class Request(NamedTuple):
+class ChatRequest(NamedTuple):
     model: object
     messages: list[Any]
     # The other arguments of `ChatModel.count`.
     options: dict[str, Any]
 
 
-def read_request(record: Any) -> Request:
+def read_request(record: Any) -> ChatRequest:
     """Keys that don't reach the prompt, such as temperature, are passed over."""
     body: dict[str, Any]
     match record:
@@ -68,7 +68,7 @@ def read_request(record: Any) -> Request:
     options.setdefault("add_generation_prompt", _awaits_reply(body["messages"], options))
     if not isinstance(options["add_generation_prompt"], bool):
         raise InvalidRequestError("add_generation_prompt is not true or false. Remove its quotes.")
-    return Request(body.get("model"), body["messages"], options)
+    return ChatRequest(body.get("model"), body["messages"], options)
 
 
 def _object(body: dict[str, Any], key: str) -> dict[str, Any]:

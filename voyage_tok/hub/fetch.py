@@ -8,7 +8,7 @@ from pathlib import Path
 from ..error import DownloadError
 from ..transfer import explained
 from .cache import CachedRepository
-from .watch import RefusedError, UndeliveredError, Watch
+from .watch import HubRefusedError, UndeliveredError, Watch
 
 TOKENIZER_FILE = "tokenizer.json"
 
@@ -31,7 +31,7 @@ def download(cache: CachedRepository, filename: str, timeout: float, max_retries
         pause = 0.25 * 2 ** min(attempt, 5)
         try:
             return _Download(cache, filename, timeout).run()
-        except RefusedError as refusal:
+        except HubRefusedError as refusal:
             pause = max(pause, refusal.retry_after or 0)
             is_soon = refusal.retry_after is not None and waited + pause <= timeout
             may_retry = attempt < max_retries and (refusal.retry_after or 0) <= timeout
@@ -54,7 +54,7 @@ class _Download:
     def run(self) -> bytes:
         try:
             return self._at_cached_commit()
-        except RefusedError:
+        except HubRefusedError:
             raise
         except Exception as error:  # Ours, or from huggingface_hub, its HTTP client or its sign-in.
             is_ours = isinstance(error, DownloadError)
@@ -66,7 +66,7 @@ class _Download:
         commit = self._cache.commit
         try:
             return self._cached(commit or "main")
-        except RefusedError as refusal:
+        except HubRefusedError as refusal:
             is_absent = refusal.code == "EntryNotFound" and self._filename != TOKENIZER_FILE
             if not commit or refusal.status != 404 or is_absent:
                 raise
@@ -109,7 +109,7 @@ class _Download:
     def _has_tokenizer(self, commit: str) -> bool:
         try:
             self._request("HEAD", commit, TOKENIZER_FILE)
-        except RefusedError as refusal:
+        except HubRefusedError as refusal:
             if refusal.status == 404:
                 return False
             raise

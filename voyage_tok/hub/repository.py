@@ -11,7 +11,7 @@ from ..display import scrubbed, without_secrets
 from ..error import DownloadError, TokenizerError
 from . import fetch
 from .cache import CachedRepository
-from .watch import RefusedError, UndeliveredError
+from .watch import HubRefusedError, UndeliveredError
 
 T = TypeVar("T")
 # Turns a file's bytes into a value, or raises ValueError if they are damaged.
@@ -116,11 +116,11 @@ class HubRepository:
             raise self._error(filename, state, f"{str(error).rstrip('.')}.") from error
 
     def _download(self, filename: str, optional: bool) -> list[bytes]:
-        refusals: dict[str, RefusedError] = {}
+        refusals: dict[str, HubRefusedError] = {}
         for cache in self._caches():
             try:
                 return [fetch.download(cache, filename, self.timeout, self.max_retries)]
-            except RefusedError as refusal:
+            except HubRefusedError as refusal:
                 if optional and refusal.status == 404 and refusal.code != "RepoNotFound":
                     return []
                 refusals[cache.repo] = refusal
@@ -148,7 +148,7 @@ def _seems_absent(cache: CachedRepository, filename: str) -> bool:
     return bool(filled_by_another or (fetch.offline_switch() and filename in CHAT_FILES))
 
 
-def _explain(refusals: dict[str, RefusedError]) -> DownloadError:
+def _explain(refusals: dict[str, HubRefusedError]) -> DownloadError:
     answers = ", ".join(f"HTTP {refusal.status} for {repo}" for repo, refusal in refusals.items())
     *_, last = refusals.values()
     if all(refusal.status == 404 for refusal in refusals.values()):

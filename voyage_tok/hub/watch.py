@@ -24,7 +24,7 @@ class UndeliveredError(DownloadError):
     """The Hub is there and may have the file, so this failure is no sign that it is absent."""
 
 
-class RefusedError(DownloadError):
+class HubRefusedError(DownloadError):
     """The Hub answered with an error status."""
 
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
@@ -55,7 +55,7 @@ class Watch:
         self.headers_for_404: Mapping[str, str] = {}
         self._arriving_bytes = arriving_bytes
         self._deadline = Deadline(timeout)
-        self._refusal: RefusedError | None = None
+        self._refusal: HubRefusedError | None = None
         self._requests = 0
 
     def run(self, call: Callable[[], T]) -> T:
@@ -127,7 +127,7 @@ class Watch:
     def _refuse(self, response: Any) -> None:
         if response.status_code == 404:
             response.headers.update(self.headers_for_404)
-        refusal = RefusedError(response.status_code, response.headers)
+        refusal = HubRefusedError(response.status_code, response.headers)
         if refusal.is_passing:
             raise refusal
         if self.found:

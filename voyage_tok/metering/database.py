@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from ..error import LedgerError
 from . import schema
-from .dialect import PATIENCE, Connection, Dialect, LockedError
+from .dialect import PATIENCE, Connection, LockedError, SqlDialect
 
 T = TypeVar("T")
 log = logging.getLogger("voyage_tok")
@@ -308,7 +308,7 @@ def _nothing(transaction: Transaction) -> None:
     """The work of a transaction that is only for what is owed."""
 
 
-def _dialect(location: str | Path | None) -> Dialect:
+def _dialect(location: str | Path | None) -> SqlDialect:
     if isinstance(location, str):
         from .postgres import PostgreSQL
 

@@ -22,7 +22,7 @@ class Connection(Protocol):
     def close(self) -> None: ...
 
 
-class Dialect(Protocol):
+class SqlDialect(Protocol):
     """One kind of database. Statements mark their parameters with `?`.
 
     Attributes:

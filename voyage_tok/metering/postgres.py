@@ -19,7 +19,7 @@ _READ_SECONDS = 3 * PATIENCE
 
 
 class PostgreSQL:
-    """The `Dialect` of PostgreSQL.
+    """The `SqlDialect` of PostgreSQL.
 
     It keeps nothing in the session, neither settings nor prepared statements, since a pooler such
     as PgBouncer lends that to other programs between transactions.

@@ -8,7 +8,7 @@
 
 from ..billing.spend import COUNTS, MONEY
 from ..error import LedgerError
-from .dialect import Connection, Dialect
+from .dialect import Connection, SqlDialect
 
 FORMAT = 2
 # Money is two integers, billionths of a dollar and billionths of those, so that SQL sums exactly.
@@ -58,7 +58,7 @@ _FORMAT_2 = [
 ]
 
 
-def format_of(connection: Connection, dialect: Dialect) -> int:
+def format_of(connection: Connection, dialect: SqlDialect) -> int:
     """The ledger's format, or 0 for an empty database. Raises if it is newer than ours."""
     if dialect.is_new(connection):
         return 0
@@ -66,7 +66,7 @@ def format_of(connection: Connection, dialect: Dialect) -> int:
     return checked_format(found, dialect)
 
 
-def checked_format(found: int, dialect: Dialect) -> int:
+def checked_format(found: int, dialect: SqlDialect) -> int:
     if found not in range(1, FORMAT + 1):
         raise LedgerError(
             f"The ledger {dialect.name} has format {found}, and this release reads "
@@ -75,7 +75,7 @@ def checked_format(found: int, dialect: Dialect) -> int:
     return found
 
 
-def upgrade(connection: Connection, dialect: Dialect, deadline: float) -> None:
+def upgrade(connection: Connection, dialect: SqlDialect, deadline: float) -> None:
     """Bring an empty database or an older ledger to the present format, in one transaction."""
     dialect.begin(connection, deadline)
     # Asked again under the lock, since another process may have done it meanwhile.

@@ -10,7 +10,7 @@ from .dialect import PATIENCE, Connection, LockedError
 
 
 class SQLite:
-    """The `Dialect` of SQLite."""
+    """The `SqlDialect` of SQLite."""
 
     is_local = True
     clock = "NULL"

@@ -35,14 +35,14 @@ _MAX_INTEGER = 2**53 - 1
 
 def parse_calls(text: str) -> list[dict[str, Any]]:
     """Raises ValueError, as the rest of a sentence."""
-    parser = _Parser(text)
+    parser = _CallParser(text)
     parser.expect("[")
     calls = [parser.call() for _ in parser.items("]")]
     parser.expect("")
     return calls
 
 
-class _Parser:
+class _CallParser:
     def __init__(self, text: str) -> None:
         self._tokens = _TOKEN.finditer(text)
         self._token = next(self._tokens)

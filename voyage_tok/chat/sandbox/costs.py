@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from string import Formatter
 from typing import Any
 
-from ..budget import Budget
+from ..budget import RenderBudget
 
 # A list's pointer, and the smallest string.
 _ITEM_BYTES = 64
@@ -22,7 +22,7 @@ _PERCENT_SPEC = re.compile(r"[%)][-+ #.*\d]+")
 class Operands:
     """What an operation is applied to, and its other arguments."""
 
-    def __init__(self, budget: Budget, subject: Any, /, *args: Any, **named: Any) -> None:
+    def __init__(self, budget: RenderBudget, subject: Any, /, *args: Any, **named: Any) -> None:
         # The compiler adds these, for functions that take the context.
         named.pop("_loop_vars", None)
         named.pop("_block_vars", None)

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2.runtime import Context, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from ..budget import Budget, current
+from ..budget import RenderBudget, current
 from .costs import COSTS, Operands
 from .rewriting import CHECKS
 
@@ -66,7 +66,7 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
         return budget.made(super().call_binop(context, operator, left, right))
 
 
-def _product(budget: Budget, value: Any, times: Any) -> Any:
+def _product(budget: RenderBudget, value: Any, times: Any) -> Any:
     if isinstance(value, _SEQUENCES) and isinstance(times, int):
         budget.need(budget.size(value) * times)
         if isinstance(value, list | tuple):

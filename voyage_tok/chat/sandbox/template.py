@@ -8,7 +8,7 @@ from jinja2 import TemplateSyntaxError, nodes
 from jinja2.runtime import Context
 
 from ...error import InvalidRequestError
-from ..budget import Budget, LimitError
+from ..budget import LimitError, RenderBudget
 from .environment import shared_environment
 from .rewriting import with_checks
 
@@ -16,7 +16,7 @@ from .rewriting import with_checks
 _MAX_SOURCE_CHARS, _MAX_NODES = 250_000, 10_000
 
 
-class Template:
+class ChatTemplate:
     def __init__(self, source: str) -> None:
         self.source = source
         if len(source) > _MAX_SOURCE_CHARS:
@@ -37,7 +37,7 @@ class Template:
             ) from error
         self._globals = dict(self._compiled.globals)
 
-    def render(self, variables: dict[str, Any], budget: Budget) -> str:
+    def render(self, variables: dict[str, Any], budget: RenderBudget) -> str:
         """Raises ValueError, with the cause and the template's line, if the template fails."""
         scope = self._globals | variables
         context = Context(self._compiled.environment, scope, None, self._compiled.blocks)
@@ -63,4 +63,4 @@ class Template:
         return self._compiled.get_corresponding_lineno(lines[-1] if lines else 1)
 
 
-compile_template = functools.lru_cache(maxsize=128)(Template)
+compile_template = functools.lru_cache(maxsize=128)(ChatTemplate)
