@@ -158,6 +158,7 @@ def test_what_is_counted(vo, scan, name, content, options, texts):
         ("a.csv", "1,hello world\n2,good day\n", {}, "no header row"),
         ("a.csv", 'id,text\n1,a\n2,"open\n3,b\n', {}, "row 3"),
         ("a.csv", "id,text\n1,café\n".encode("latin-1"), {}, "byte 13. Name its encoding"),
+        ("a.txt", b"a\x8d b", {"encoding": "cp1252"}, "not valid cp1252 at byte 1"),
         ("a.txt", "hello".encode("utf-16-le"), {}, "--encoding utf-16-le"),
         ("a.txt", b"a " * 1_000_000 + b"\xff", {}, "byte 2,000,000"),
         ("a.txt.gz", gzip.compress(prose(999).encode())[:-99], {}, "ended before"),

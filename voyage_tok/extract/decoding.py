@@ -104,10 +104,17 @@ def decoded_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> I
     except UnicodeDecodeError as error:
         if at_start and 0 in start:
             raise _full_of_nuls(start) from None
-        raise UndecodableError(
-            f"is not valid {error.encoding} at byte {end - len(error.object) + error.start:,}. "
-            "Name its encoding with --encoding (encoding=), such as cp1252."
-        ) from None
+        raise _undecodable(error, encoding, end - len(error.object)) from None
+
+
+def _undecodable(error: UnicodeDecodeError, encoding: str, offset: int) -> UndecodableError:
+    # A byte-order mark may have overruled `encoding`. Python calls all 8-bit ones "charmap".
+    used = encoding if error.encoding == "charmap" else error.encoding
+    other = "mac_roman" if find_encoding(encoding).codec_info.name == "cp1252" else "cp1252"
+    return UndecodableError(
+        f"is not valid {used} at byte {offset + error.start:,}. "
+        f"Name its encoding with --encoding (encoding=), such as {other}."
+    )
 
 
 def whole_text(data: bytes, encoding: str) -> str | None:

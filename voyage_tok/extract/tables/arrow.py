@@ -78,10 +78,12 @@ def _batches(
     for batch in stored:
         batch = batch.select(columns)
         # pyarrow trusts a file's offsets, and would crash on damaged ones.
-        batch.validate(full=True)
+        batch.validate()
         step = rows_in_a_batch(len(batch), batch.get_total_buffer_size())
         for start in range(0, len(batch), step):
-            yield batch.slice(start, step)
+            rows = batch.slice(start, step)
+            rows.validate(full=True)
+            yield rows
 
 
 def _open(file: Any, columns: list[str] | None = None) -> Any:

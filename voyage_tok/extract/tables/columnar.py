@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...error import InvalidRequestError
 from ...find.omission import SkipError
 from ...text.inputs import SLICE_CHARS
 from ..source import Content, Note, Reading, RowCount, Source, Span, TableRule
+from .arrowrows import ArrowRows
 from .images import MediaColumns, find_media, has_image, read_images
-from .records import Records, plain
-from .rows import Cells, Table, fold, listing
-from .schema import Kind, Leaf, leaves_of, pyarrow
+from .rows import Table, fold, listing
+from .schema import Kind, Leaf, leaves_of
 from .selection import Selection, select
 from .texts import texts_of
 
@@ -22,36 +21,6 @@ BatchReader = Callable[[list[str]], Iterable[Any]]
 _MAX_BATCH_ROWS = 2_000
 _ROWS_TELLING_MEDIA = 16
 _PANDAS_INDEX = "__index_level_"
-
-
-class ArrowRows:
-    """One of pyarrow's record batches. Columns become Python values only when they are needed."""
-
-    def __init__(self, batch: Any, numbers: range) -> None:
-        self._batch, self.numbers = batch, numbers
-
-    @property
-    def size(self) -> int:
-        return int(self._batch.nbytes)
-
-    def columns(self, names: Sequence[str]) -> tuple[Sequence[int], list[Sequence[Any]]]:
-        schema = self._batch.schema
-        if all(name in schema.names and _needs_no_care(schema.field(name).type) for name in names):
-            return self.numbers, [self._batch.column(name).to_pylist() for name in names]
-        return self.records.columns(names)
-
-    def cells(self) -> Iterator[tuple[int, Cells]]:
-        return self.records.cells()
-
-    def other_names(self, known: frozenset[str]) -> set[str]:
-        return set(self._batch.schema.names) - known
-
-    @cached_property
-    def records(self) -> Records:
-        names = self._batch.schema.names
-        columns = list(map(_python_values, names, self._batch.columns))
-        rows = zip(*columns, strict=True) if columns else [()] * len(self.numbers)
-        return Records([dict(zip(names, row, strict=True)) for row in rows], self.numbers)
 
 
 class Projection(NamedTuple):
@@ -77,36 +46,36 @@ def project(schema: Any, read: BatchReader, reading: Reading) -> Projection:
     leaves = leaves_of(schema)
     media = _find_media([leaf for leaf in leaves if leaf.kind in (Kind.BYTES, Kind.FILE)], read)
     wanted = set(map(fold, reading.wanted))
-    if named := [leaf for leaf in media.images if fold(leaf.name) in wanted]:
-        if reading.template is not None:
-            raise InvalidRequestError(
-                f"has images, not text, in {_listed(named)}. Name a text field."
-            )
+    named = [leaf for leaf in media.images if fold(leaf.name) in wanted]
+    if named:
         media = media._replace(images=named, blank=[])
-        image_names = {fold(leaf.name) for leaf in named}
-        fields = tuple(name for name in reading.field if fold(name) not in image_names)
-        if not fields:
+        reading = _without_images(reading, named)
+        if not reading.field:
             return Projection(None, [], media)
-        reading = replace(reading, field=fields)
 
     leaves = _readable([leaf for leaf in leaves if leaf not in named], media, reading)
-    if not reading.wanted and all(
-        fold(leaf.name) == fold(reading.id_field or "") for leaf in leaves
-    ):
-        return Projection(None, [], media)
     maps = [leaf for leaf in leaves if leaf.kind == Kind.MAP]
     names = [leaf.name for leaf in leaves if leaf not in maps]
     first_rows = _as_rows(read, _tops(maps if reading.wanted else leaves))
     selection, _ = select(Table(first_rows, names, has_all_names=not maps), reading)
 
-    sent = [*selection.names, selection.id_name or ""]
-    needed = [leaf for leaf in leaves if leaf.name in sent or _has_key_among(leaf, sent)]
     if selection.rule == TableRule.WHOLE_ROW:
-        needed += [leaf for leaf in leaves if leaf.kind != Kind.BYTES]
-    if not needed:
+        sent = [leaf for leaf in leaves if leaf.kind != Kind.BYTES]
+    else:
+        sent = [leaf for leaf in leaves if _holds_any(leaf, selection.names)]
+    ids = [leaf for leaf in leaves if _holds_any(leaf, [selection.id_name or ""])]
+    if not selection.names and sent in ([], ids):
         return Projection(None, [], media)
-    tops = set(_tops(needed))
+    tops = set(_tops(sent + ids))
     return Projection(selection, [name for name in schema.names if name in tops], media)
+
+
+def _without_images(reading: Reading, images: list[Leaf]) -> Reading:
+    """Take the image columns out of the fields, which leaves those that are text."""
+    if reading.template is not None:
+        raise InvalidRequestError(f"has images, not text, in {_listed(images)}. Name a text field.")
+    names = {fold(leaf.name) for leaf in images}
+    return replace(reading, field=tuple(name for name in reading.field if fold(name) not in names))
 
 
 def read_batches(
@@ -192,42 +161,15 @@ def _find_media(leaves: list[Leaf], read: BatchReader) -> MediaColumns:
 
 def _as_rows(read: BatchReader, columns: list[str]) -> Iterator[ArrowRows]:
     """Start to read only when a row is asked for: with fields, the schema is mostly enough."""
-    for batch in read(columns):
+    for batch in read(columns) if columns else ():
         yield ArrowRows(batch, range(len(batch)))
 
 
-def _has_key_among(leaf: Leaf, names: list[str]) -> bool:
-    return leaf.kind == Kind.MAP and any(name.startswith(f"{leaf.name}.") for name in names)
-
-
-def _needs_no_care(arrow_type: Any) -> bool:
-    """Whether pyarrow's own values of this type are ready to send."""
-    types = pyarrow().types
-    return bool(str(arrow_type).endswith(("string", "string_view")) or types.is_integer(arrow_type))
-
-
-def _python_values(name: str, column: Any) -> list[Any]:
-    arrow = pyarrow()
-    if arrow.types.is_timestamp(column.type) and column.type.unit == "ns":
-        # Python's dates have no nanoseconds.
-        column = column.cast(arrow.timestamp("us", column.type.tz), safe=False)
-    try:
-        values: list[Any] = column.to_pylist()
-    except (OverflowError, ValueError) as error:
-        raise InvalidRequestError(
-            f"has a value in {listing([name])} that can't be read ({str(error)[:200]}). Name the "
-            "other columns with --field (field=) or --template."
-        ) from None
-    return list(map(_with_dicts, values)) if "map<" in str(column.type) else values
-
-
-def _with_dicts(value: Any) -> Any:
-    """Turn maps, which pyarrow gives as lists of pairs, into records."""
-    if isinstance(value, dict):
-        return {key: _with_dicts(inner) for key, inner in value.items()}
-    if isinstance(value, list) and value and isinstance(value[0], tuple):
-        return {str(plain(key)): _with_dicts(inner) for key, inner in value}
-    return list(map(_with_dicts, value)) if isinstance(value, list) else value
+def _holds_any(leaf: Leaf, names: Sequence[str]) -> bool:
+    """Whether a column is one of these, or is a map with one of them among its keys."""
+    if leaf.kind == Kind.MAP:
+        return any(name == leaf.name or name.startswith(f"{leaf.name}.") for name in names)
+    return leaf.name in names
 
 
 def _tops(leaves: Iterable[Leaf]) -> list[str]:

@@ -15,7 +15,7 @@ from ..source import ByteRanges, Content, Note, Reading, RowCount, Source, Span
 from .dialect import (
     FENCE,
     STATED_SEPARATOR,
-    Dialect,
+    CsvDialect,
     find_dialect,
     has_quoted_cell,
     tabs_have_quotes,
@@ -39,7 +39,7 @@ class Layout(NamedTuple):
         newline: For `io.StringIO`: "\\n" if lines end with LF or CRLF, or "" if with any of them.
     """
 
-    dialect: Dialect
+    dialect: CsvDialect
     header: Header
     newline: str
 
@@ -51,11 +51,10 @@ def read(source: Source, standard: str = ",") -> Iterator[Content]:
         return
     head, blocks = _head_and_blocks(source)
     layout, notes = _find_layout(head, standard, source.reading)
-    parser = _Parser(layout)
+    parser = _CsvParser(layout)
+    grid = Grid(without_wrapping(head, parser.lines(blocks)), layout.header)
     yield from notes
-    yield from Grid(without_wrapping(head, parser.lines(blocks)), layout.header).read(
-        source.reading
-    )
+    yield from grid.read(source.reading)
     if not parser.dialect.has_quotes:
         yield Note("has quotes that don't enclose cells, so all were read as text.")
 
@@ -69,7 +68,7 @@ def spans(source: Source, size: int, standard: str = ",") -> ByteRanges | list[S
     separator = layout.dialect.separator
     if not layout.newline or not separator.isascii():
         return []
-    grid = Grid(without_wrapping(head, _Parser(layout).lines(blocks)), layout.header)
+    grid = Grid(without_wrapping(head, _CsvParser(layout).lines(blocks)), layout.header)
     selection, _ = select(grid.table(), source.reading)
     has_quotes = layout.dialect.has_quotes and '"' in head
     row_start = partial(csv_row_start, separator=separator.encode(), has_quotes=has_quotes)
@@ -84,7 +83,7 @@ def _read_range(source: Source) -> Iterator[Content]:
     assert source.span
     start, (layout, selection) = source.span.where
     header = layout.header._replace(number=0) if start else layout.header
-    parser = _Parser(layout)
+    parser = _CsvParser(layout)
     lines = parser.lines(whole_lines(range_blocks(source.file, start, source.span.size)))
     yield from read_rows(selection, Grid(lines, header).table().batches)
     yield RowCount(parser.rows)
@@ -129,7 +128,7 @@ def _find_layout(head: str, standard: str, reading: Reading) -> tuple[Layout, li
     return Layout(dialect, header, "\n" if ends_with_lf else ""), list(map(Note, notes))
 
 
-class _Parser:
+class _CsvParser:
     """Cuts a file's text into numbered lines of cells."""
 
     def __init__(self, layout: Layout) -> None:
@@ -139,16 +138,17 @@ class _Parser:
         self._at_bare_cr = False
 
     def lines(self, blocks: Iterator[str]) -> Iterator[NumberedLine]:
+        """Parse blocks that end where lines do. `rows` counts the lines as they are given."""
         return chain.from_iterable(map(self._parsed, self._stretches(blocks)))
 
     def _stretches(self, blocks: Iterator[str]) -> Iterator[Iterable[str]]:
         """Group the blocks into those that one reader can take, and settle its dialect."""
-        if self.dialect == Dialect("\t"):
+        if self.dialect == CsvDialect("\t"):
             # Whether such cells are quoted shows only at the first that starts with a quote.
             for block in blocks:
                 if has_quoted_cell(block):
                     block += next(blocks, "")
-                    self.dialect = Dialect("\t", has_quotes=tabs_have_quotes(block))
+                    self.dialect = CsvDialect("\t", has_quotes=tabs_have_quotes(block))
                     blocks = chain([block], blocks)
                     break
                 yield [block]

@@ -34,7 +34,7 @@ _QUOTED_AFTER_TAB = re.compile(r'[\t\r\n]"')
 _ID = re.compile(r"""[^\s"\d]*\d[^\s"]*""")
 
 
-class Dialect(NamedTuple):
+class CsvDialect(NamedTuple):
     """How a file's lines are cut into cells.
 
     Attributes:
@@ -46,7 +46,7 @@ class Dialect(NamedTuple):
     is_spaced: bool = False
     has_quotes: bool = True
 
-    def as_one_column(self) -> "Dialect":
+    def as_one_column(self) -> "CsvDialect":
         """Make each line one cell, by a separator that no text has."""
         return self._replace(separator="\uffff")
 
@@ -69,22 +69,24 @@ class _Fit(NamedTuple):
     rows_of_one_width: int
 
 
-def find_dialect(head: str, standard: str, reading: Reading) -> tuple[Dialect, list[NumberedLine]]:
+def find_dialect(
+    head: str, standard: str, reading: Reading
+) -> tuple[CsvDialect, list[NumberedLine]]:
     """Find the dialect, and the `top_lines` in it. `standard` is the extension's separator."""
     stated = STATED_SEPARATOR.match(head)
     given = reading.separator or (stated[1] if stated else None)
     standard = given or standard
-    tops = {standard: _top(head, Dialect(standard), reading)}
+    tops = {standard: _top(head, CsvDialect(standard), reading)}
     if not given:
         for rival in _rivals(standard, tops[standard], head, reading):
-            tops[rival] = _top(head, Dialect(rival), reading)
+            tops[rival] = _top(head, CsvDialect(rival), reading)
     separator = _best_separator(tops, reading)
     if separator is None:
-        return Dialect(standard), _top(head, Dialect(standard).as_one_column(), reading)
+        return CsvDialect(standard), _top(head, CsvDialect(standard).as_one_column(), reading)
     if separator == "\t" and has_quoted_cell(head):
-        dialect = Dialect("\t", has_quotes=tabs_have_quotes(head))
+        dialect = CsvDialect("\t", has_quotes=tabs_have_quotes(head))
         return dialect, _top(head, dialect, reading)
-    return Dialect(separator), tops[separator]
+    return CsvDialect(separator), tops[separator]
 
 
 def _rivals(standard: str, top: list[NumberedLine], head: str, reading: Reading) -> list[str]:
@@ -94,7 +96,7 @@ def _rivals(standard: str, top: list[NumberedLine], head: str, reading: Reading)
     return [each for each in SEPARATORS if each != standard and each in searched]
 
 
-def with_spacing(dialect: Dialect, header: Line, head: str, reading: Reading) -> Dialect:
+def with_spacing(dialect: CsvDialect, header: Line, head: str, reading: Reading) -> CsvDialect:
     """Take spaces after separators as part of them, if the header or the quoted cells say so."""
     if len(header) < 2:
         return dialect
@@ -102,7 +104,7 @@ def with_spacing(dialect: Dialect, header: Line, head: str, reading: Reading) ->
     if not header[0].startswith(" ") and all(cell.startswith(" ") for cell in header[1:]):
         return spaced
 
-    def fits(each: Dialect) -> bool:
+    def fits(each: CsvDialect) -> bool:
         return all(is_blank(line[len(header) :]) for _, line in _top(head, each, reading))
 
     if f'{dialect.separator} "' in head and not fits(dialect) and fits(spaced):
@@ -119,7 +121,7 @@ def without_wrapping(head: str, lines: Iterator[NumberedLine]) -> Iterator[Numbe
     return lines
 
 
-def _top(head: str, dialect: Dialect, reading: Reading) -> list[NumberedLine]:
+def _top(head: str, dialect: CsvDialect, reading: Reading) -> list[NumberedLine]:
     """Parse the first rows leniently. A fault in them is reported when they are read."""
     lines = enumerate(dialect.reader(io.StringIO(head, newline=""), strict=False), 1)
     return top_lines(without_wrapping(head, lines), reading)
@@ -197,7 +199,7 @@ def tabs_have_quotes(text: str) -> bool:
     pair_up = False
     source = io.StringIO(text, newline="")
     with suppress(csv.Error):
-        for line in Dialect("\t").reader(source):
+        for line in CsvDialect("\t").reader(source):
             cells += line
         pair_up = True
     joining = [cell for cell in cells if "\n" in cell]

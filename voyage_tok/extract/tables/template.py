@@ -8,14 +8,14 @@ from ...error import InvalidRequestError
 _MARK = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 
 
-class Template(NamedTuple):
+class RowTemplate(NamedTuple):
     """A parsed template. `pattern` is for `str.format`, with a bare "{}" for each of `names`."""
 
     names: tuple[str, ...]
     pattern: str
 
 
-def parse_template(template: object) -> Template:
+def parse_template(template: object) -> RowTemplate:
     """Parse a template. All that stands between two braces is a name, with no format spec."""
     if not isinstance(template, str):
         raise InvalidRequestError(f"template is {template!r}. Pass a string such as '{{title}}'.")
@@ -38,4 +38,4 @@ def parse_template(template: object) -> Template:
         raise InvalidRequestError(
             "The template names no field. Put each name in braces, as in '{title}: {body}'."
         )
-    return Template(tuple(names), pattern)
+    return RowTemplate(tuple(names), pattern)
