@@ -191,6 +191,14 @@ TEXTS = {
         ),
         "Tea & cake",
     ),
+    "deleted slide.pptx": (
+        edited(
+            slides("Kept.", "Deleted."),
+            "ppt/presentation.xml",
+            lambda xml: re.sub(rb'<p:sldId id="257"[^>]*>', b"", xml),
+        ),
+        "- Kept.",
+    ),
     "text box.xlsx": (workbook(None, text_box="Open\ndaily"), "Open\ndaily"),
     "hidden text box.xlsx": (workbook("Tea", text_box="No", is_box_hidden=True), cell("Tea")),
     "text box.xls": (

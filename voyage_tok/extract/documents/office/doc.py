@@ -37,7 +37,7 @@ _VALUE_BYTES = 1, 1, 2, 4, 2, 2, None, 3
 _ON = b"\x01", b"\x81"
 # An optional hyphen, which the library drops.
 NOTHING = "\x1f"
-# The rest are marks: of paragraphs, cells, fields, pictures and footnotes.
+# All but the marks: of paragraphs, cells, fields, pictures and footnotes.
 _PRINTED = re.compile(r"[^\0-\x08\n-\x1d\x1f]+")
 # Two fields that save no result: a word under furigana, and a symbol.
 _RUBY_FIELD = re.compile(
@@ -98,7 +98,6 @@ def _format_edits(
     signs.append(struct.pack("<H", _INSERTED_SYMBOL))
     has_sign = re.compile(b"|".join(map(re.escape, signs))).search
     pages = filter(has_sign, format_pages(main, structure(main, _FORMATS_AT, table), 4))
-
     runs = (run for page in pages for run in runs_of(page) if has_sign(run.formats))
 
     edits: _Edits = {}
@@ -164,6 +163,7 @@ def _edited(
     """Cut the pieces at each edit and story, and give them by place. New text goes onto `main`."""
     starts = [0, *accumulate(piece.length for piece in pieces)]
     cuts = {*starts, *accumulate(stories)}
+    # Each stretch of neighbouring edits becomes one piece.
     cuts.update(place for place in edits if place - 1 not in edits)
     cuts.update(place + 1 for place in edits if place + 1 not in edits)
     placed = {}

@@ -23,7 +23,6 @@ _RUN = re.compile(rb"<w:r[ >]" + _REST_OF_RUN, re.S)
 _STYLE_ID = re.compile(rb'w:styleId="([^"]*)"')
 # A tracked change of format keeps the old format, which no longer applies.
 _FORMER_PROPERTIES = re.compile(rb"<w:rPrChange [^<>]*(?<!/)>.*?</w:rPrChange>", re.S)
-
 _MOVED_AWAY = re.compile(rb"<w:moveFrom [^<>]*(?<!/)>.*?</w:moveFrom>", re.S)
 
 _SYMBOL_RUN = re.compile(rb'w:ascii="Symbol"' + _REST_OF_RUN, re.S)
@@ -34,7 +33,7 @@ _HYPHEN = re.compile(rb"<w:noBreakHyphen ?/>")
 _RUBY = re.compile(rb"<w:ruby>.*?<w:rubyBase>(.*?)</w:rubyBase>\s*</w:ruby>", re.S)
 _WORD_ART = re.compile(rb'<v:textpath [^<>]*\bstring="([^"]+)"[^<>]*/>')
 _WRAPPED_ROW = re.compile(rb"</w:tr>\s*(?:<[^<>]*/>\s*)*+</w:(?:sdtContent|customXml)>")
-# The library never reads what is left of a wrapper: its properties.
+# A wrapper's properties can stay, since the library passes over them.
 _WRAPPER_TAG = re.compile(rb"</?w:(?:sdt|sdtContent|customXml)(?: [^<>]*)?>")
 _EMBEDDED_BODY = re.compile(
     rb'<w:altChunk [^<>]*\w:id="([^"]+)"[^<>]*?(?:/>|>.*?</w:altChunk>)', re.S
@@ -148,7 +147,7 @@ def _paragraph(text: bytes) -> bytes:
     return b"<w:p><w:r><w:t>%s</w:t></w:r></w:p>" % text
 
 
-# Each under some bytes that a part must have to need it, which are quick to look for.
+# Each rewrite runs only on a part that has its key, which is quick to look for.
 # The font comes first, or a symbol that is already written out would be translated again.
 _REWRITES = {
     b'ascii="Symbol"': _without_symbol_font,

@@ -4,7 +4,7 @@ import re
 import struct
 
 from ....error import InvalidRequestError
-from ..document import ENCRYPTED
+from ..document import ENCRYPTED, damaged
 from . import compound, doc
 from .pieces import (
     Stories,
@@ -60,6 +60,8 @@ def prepare(main: bytes) -> Prepared:
     else:
         pieces = [TextPiece(struct.unpack_from("<I", main, _TEXT_AT)[0], sum(stories), 1)]
     stored = bytearray(b"".join(piece.stored_in(main) for piece in pieces))
+    if len(stored) < stories.body:
+        raise damaged("a part of its text is missing")
     pages = format_pages(main, structure(main, _FORMATS_AT, main), 2)
     unseen = (run for page in pages for run in runs_of(page) if _UNSEEN.match(run.formats))
     for places, _ in places_of(unseen, pieces):

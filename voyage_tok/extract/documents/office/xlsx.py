@@ -16,7 +16,8 @@ _SHEET = re.compile(r"""<(?:\w+:)?sheet\s(?:[^<>"]|"[^"]*")*>""")
 _ATTRIBUTE = re.compile(r"""(\w+)=(["'])(.*?)\2""")
 _FORMAT = re.compile(rb'numFmt (?=[^>]*numFmtId="(\d+)")[^>]*formatCode="([^"]*)"')
 _FORMAT_IN_USE = re.compile(rb'xf [^>]*?numFmtId="(\d+)"')
-# In .xlsb, a record starts with its kind and its size. These are the same two, as records.
+# The same two in .xlsb, as records that start with their kind and size: a format's id and the
+# length of its code, and the id that a cell style uses.
 _BINARY_FORMAT = re.compile(rb"\x2c[\x80-\xff]?[\0-\x7f](.[\0\1])([^\0])\0\0\0", re.S)
 _BINARY_FORMAT_IN_USE = re.compile(rb"\x2f\x10..(..).{12}", re.S)
 _DRAWING = re.compile(r"xl/(?:drawings/drawing|diagrams/data)\w*\.xml")
@@ -106,6 +107,9 @@ def _texts(drawing: bytes) -> Iterator[str]:
     # A fallback repeats a shape for older programs, or tells them that they can't show it.
     for fallback in root.findall(".//{*}Fallback"):
         fallback.clear()
+    # Buttons and check boxes have hidden shapes too. The library reads the latter.
+    for hidden in root.findall(".//{*}cNvPr[@hidden='1']/../.."):
+        hidden.clear()
     for shape in root.iterfind(".//{*}p/.."):
         yield "\n".join(map(_paragraph_text, shape.iterfind("{*}p")))
 
