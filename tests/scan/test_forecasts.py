@@ -69,6 +69,21 @@ def test_row_groups_are_thinned_but_for_their_long_rows(vo, tmp_path, monkeypatc
     assert (report.sample.share < 0.2, report.vectors) == (True, pytest.approx(whole.vectors, 0.05))
 
 
+def test_a_remote_file_is_cut_into_the_same_ranges(vo, dataset):
+    import fsspec
+
+    local, url = dataset[0] / "rows.jsonl", "memory://forecasts/rows.jsonl"
+    fsspec.filesystem("memory").pipe(url, local.read_bytes())
+    try:
+        for sample in False, True:
+            here, there = (
+                vo.scan(path, MODEL, field="text", sample=sample) for path in (local, url)
+            )
+            assert (here.total, here.sample) == (there.total, there.sample)
+    finally:
+        fsspec.filesystem("memory").rm(url)
+
+
 def test_a_file_that_fails_in_the_sample_has_failed(vo, tmp_path):
     write_files(tmp_path, {"a.txt": (b"word " * 200 + b"\xff") * 20_000})
     report = vo.scan(tmp_path, MODEL, sample=True)

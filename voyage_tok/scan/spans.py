@@ -1,10 +1,9 @@
 """Cut a large file into spans that can be read apart: row groups, or ranges of whole rows."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import IO, TypeVar
 
@@ -82,20 +81,15 @@ def _starts_after(row_start: _RowStart, offsets: Iterable[int]) -> Iterator[int]
 def _edges_around(
     size: int, row_start: _RowStart, offsets: Iterable[int]
 ) -> Iterator[tuple[int, int]]:
-    @cache
-    def edge(number: int) -> int:
-        return row_start(number * size)
-
     start = stop = 0
     for offset in offsets:
         if offset >= stop:
-            # In a long row, the range starts far before the offset: look back in doubling steps.
-            last, step = offset // size, 0
-            while edge(max(last - step, 0)) > offset:
-                step = 2 * step + 1
-            first = max(last - step, 0)
-            after = bisect_right(range(last + 1), offset, first, key=edge)
-            start, stop = edge(after - 1), edge(after)
+            # In a long row, the range starts far before the offset: look back in growing steps.
+            back = 0
+            while (stop := row_start(max(offset // size - back, 0) * size)) > offset:
+                back = 4 * back + 1
+        while stop <= offset:
+            start, stop = stop, row_start((stop // size + 1) * size)
         yield start, stop
 
 
