@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from ..error import InvalidRequestError, VoyageError
 from .omission import Omission
-from .streams import BLOCK_BYTES, Layer
+from .streams import BLOCK_BYTES, PassThroughStream
 
 # Deflate tops out near 1,030 to 1. Real text stays far below half of that.
 MAX_RATIO = 500
@@ -82,7 +82,7 @@ def decompressed(stored: IO[bytes], codecs: Sequence[str], room: float) -> io.Bu
     return stream
 
 
-class _CountedStream(Layer):
+class _CountedStream(PassThroughStream):
     """What a `read` function gives, as a stream that knows its `size` so far and can't seek."""
 
     def __init__(self, read: Callable[[int], bytes]) -> None:

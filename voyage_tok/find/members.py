@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from typing import IO, NamedTuple
 
 from . import compression, disk, remote, urls
-from .streams import HEAD_BYTES, Layer
+from .streams import HEAD_BYTES, PassThroughStream
 from .tree import Stamp, VersionCheck
 
 _BLOCK_BYTES = 1 << 20
@@ -88,7 +88,7 @@ class Archive(NamedTuple):
             disk.check_unchanged(stored.location, stored.size, stored.stamp)
 
 
-class Window(Layer):
+class Window(PassThroughStream):
     """A stretch of an archive, as a file."""
 
     def __init__(self, archive: Archive, start: int = 0, size: float = math.inf) -> None:

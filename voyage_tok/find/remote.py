@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..error import InvalidRequestError
 from . import urls
-from .streams import HEAD_BYTES, Layer
+from .streams import HEAD_BYTES, PassThroughStream
 from .tree import CHANGED, Node, NodeKind, Stamp, VersionCheck
 
 if TYPE_CHECKING:
@@ -141,13 +141,16 @@ def opened(
         from .hubfiles import HubFile
 
         with HubFile(filesystem, hub_url, size=size, **options) as file:
-            yield Layer(file).buffered(), _cannot_change
+            yield PassThroughStream(file).buffered(), _cannot_change
     elif stamp and urls.is_in_bucket(url) and size <= options.get("block_size", _WHOLE_BYTES):
         data = _fetch_whole(filesystem, path, size, stamp)
         yield io.BufferedReader(io.BytesIO(data), HEAD_BYTES), _cannot_change
     else:
         with filesystem.open(path, "rb", **options) as file:
-            yield Layer(file).buffered(), partial(_check_unchanged, filesystem, path, size, stamp)
+            yield (
+                PassThroughStream(file).buffered(),
+                partial(_check_unchanged, filesystem, path, size, stamp),
+            )
 
 
 def _one_level(filesystem: Any, path: str, url: str) -> tuple[list[Node], bool]:

@@ -8,7 +8,7 @@ from typing import IO
 from ..error import InvalidRequestError
 from . import keys, names, outputs
 from .omission import Omission
-from .streams import HEAD_BYTES, Layer
+from .streams import HEAD_BYTES, PassThroughStream
 
 # A larger file with a key in it is mostly other content, which is then missing from the total.
 MAX_KEY_FILE_BYTES = 1_000_000
@@ -92,7 +92,7 @@ def _ascii_of_utf16(data: bytes) -> bytes:
     return data.translate(None, b"\0\xfe\xff")
 
 
-class _KeyWatch(Layer):
+class _KeyWatch(PassThroughStream):
     """A stream that raises in place of giving the bytes of a private key."""
 
     def __init__(self, inner: IO[bytes], is_utf16: bool, size: int) -> None:

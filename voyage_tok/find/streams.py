@@ -8,7 +8,7 @@ HEAD_BYTES = 16 << 10
 BLOCK_BYTES = 1 << 20
 
 
-class Layer(io.RawIOBase):
+class PassThroughStream(io.RawIOBase):
     """A stream that passes on another's bytes, and leaves that one open.
 
     A subclass changes what is read by overriding `take`.
