@@ -46,7 +46,7 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
 
     from ..documents.office.workbook import mended
 
-    mended_data, unsaved = mended(data)
+    mended_data, unsaved, _ = mended(data)
     try:
         workbook = calamine.load_workbook(io.BytesIO(mended_data))
     except calamine.CalamineError:

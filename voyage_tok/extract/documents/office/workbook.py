@@ -13,10 +13,16 @@ _HEAD_BYTES = 4_096
 
 
 class MendedWorkbook(NamedTuple):
-    """A workbook's bytes, and by each sheet's name its formulas that have no saved result."""
+    """A workbook's bytes, and what was learned of it on the way.
+
+    Attributes:
+        unsaved: By each sheet's name, its formulas that have no saved result.
+        may_merge_cells: False if it is known to have no merged cells, which are slow to look for.
+    """
 
     data: bytes
     unsaved: dict[str, Cells]
+    may_merge_cells: bool = True
 
 
 def mended(data: bytes) -> MendedWorkbook:
@@ -38,4 +44,6 @@ def _mended_zip(opened: package.Package) -> MendedWorkbook:
     for name, part in list(opened.text_parts.items()):
         if found := _RANGE_FROM_ROW_0.search(part, 0, _HEAD_BYTES):
             opened.replace(name, part[: found.start()] + part[found.end() :])
-    return MendedWorkbook(opened.packed(), xlsx.unsaved_formulas(opened))
+    sheets = [part for name, part in opened.text_parts.items() if name.startswith("xl/worksheets/")]
+    may_merge_cells = not sheets or any(b"mergeCell" in sheet for sheet in sheets)
+    return MendedWorkbook(opened.packed(), xlsx.unsaved_formulas(opened), may_merge_cells)

@@ -13,9 +13,9 @@ _START = re.compile(rb"stream(?:\r\n|\r|\n)")
 _END = b"endstream"
 _HEADER_BYTES = 1 << 16
 _FONT = re.compile(rb"/Length[123]\b|/Subtype\s*/(?:Type1C|CIDFontType0C|OpenType)")
-# Pictures, colour profiles and the like. A form is a piece of a page's content.
+# Pictures, attached files, colour profiles and the like. A form is a piece of a page's content.
 _NO_TEXT = re.compile(
-    rb"/Subtype\s*+/(?!Form)|/Type\s*+/(?!XObject)|/N\s|/(?:Function|Shading)Type"
+    rb"/Subtype\s*+/(?!Form)|/Type\s*+/(?!XObject)|/N\s|/(?:Function|Shading)Type|/Params"
 )
 _FILTER = re.compile(rb"/(\w+)Decode\b")
 # Disks and downloads leave NULs where data was lost.
