@@ -446,6 +446,14 @@ def test_remote_names_and_chains(vo, tmp_path, chain):
         assert outcome(vo, f"{top}/{named}").read == {f"{top}/why?.csv": "a b"}
 
 
+def test_two_readers_of_a_file_in_memory_do_not_disturb_each_other():
+    data = prose(20_000).encode()
+    fsspec.filesystem("memory").pipe("/readers/a.txt", data)
+    (file,) = Walker().walk(["memory://readers"])
+    with file.open() as first, file.open() as second:
+        assert first.read() == second.read() == data
+
+
 def test_a_path_means_what_it_does_to_the_system(vo):
     write("docs/sub/a.md", **{"b.md": "outer", "docs/b.md": "inner"})
     link("./alias", "docs/sub")

@@ -146,11 +146,11 @@ def opened(
         data = _fetch_whole(filesystem, path, size, stamp)
         yield io.BufferedReader(io.BytesIO(data), HEAD_BYTES), _cannot_change
     else:
+        check = partial(_check_unchanged, filesystem, path, size, stamp)
         with filesystem.open(path, "rb", **options) as file:
-            yield (
-                PassThroughStream(file).buffered(),
-                partial(_check_unchanged, filesystem, path, size, stamp),
-            )
+            # memory:// gives every reader the same file, and so one position for all the threads.
+            own = io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else file
+            yield PassThroughStream(own).buffered(), check
 
 
 def _one_level(filesystem: Any, path: str, url: str) -> tuple[list[Node], bool]:
