@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from typing import IO, NamedTuple
 
 from . import compression, disk, remote, urls
-from .streams import HEAD_BYTES, PassThroughStream
+from .streams import HEAD_BYTES, PositionedStream
 from .tree import Stamp, VersionCheck
 
 _BLOCK_BYTES = 1 << 20
@@ -88,34 +88,11 @@ class Archive(NamedTuple):
             disk.check_unchanged(stored.location, stored.size, stored.stamp)
 
 
-class Window(PassThroughStream):
+class Window(PositionedStream):
     """A stretch of an archive, as a file."""
 
     def __init__(self, archive: Archive, start: int = 0, size: float = math.inf) -> None:
-        self._archive, self._start, self._size = archive, start, size
-        self._position = 0
-
-    def take(self, size: int) -> bytes:
-        size = int(min(size, self._size - self._position))
-        if size <= 0:
-            return b""
-        data = read_at(self._archive, self._start + self._position, size)
-        self._position += len(data)
-        return data
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
-        position = int(origins[whence]) + offset
-        if position < 0:
-            raise OSError("it points to before its start")
-        self._position = position
-        return position
-
-    def tell(self) -> int:
-        return self._position
+        super().__init__(lambda offset, count: read_at(archive, start + offset, count), size)
 
 
 def open_member(member: Member, size: int) -> io.BufferedReader:

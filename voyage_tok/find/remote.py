@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..error import InvalidRequestError
 from . import urls
-from .streams import HEAD_BYTES, PassThroughStream
+from .streams import HEAD_BYTES, PassThroughStream, PositionedStream
 from .tree import CHANGED, Node, NodeKind, Stamp, VersionCheck
 
 if TYPE_CHECKING:
@@ -148,9 +148,18 @@ def opened(
     else:
         check = partial(_check_unchanged, filesystem, path, size, stamp)
         with filesystem.open(path, "rb", **options) as file:
-            # memory:// gives every reader the same file, and so one position for all the threads.
-            own = io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else file
-            yield PassThroughStream(own).buffered(), check
+            yield _own_stream(file).buffered(), check
+
+
+def _own_stream(file: Any) -> PassThroughStream:
+    """Give a reader its own position, since memory:// hands one file to all the threads."""
+    if not isinstance(file, io.BytesIO):
+        return PassThroughStream(file)
+    # After `getvalue`, fsspec's next look at the size would copy the whole file.
+    return PositionedStream(
+        lambda offset, size: file.getbuffer()[offset : offset + size].tobytes(),
+        file.getbuffer().nbytes,
+    )
 
 
 def _one_level(filesystem: Any, path: str, url: str) -> tuple[list[Node], bool]:

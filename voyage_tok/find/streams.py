@@ -1,6 +1,8 @@
-"""The base of our streams, each of which reads from another."""
+"""The bases of our streams, each of which reads from another."""
 
 import io
+import os
+from collections.abc import Callable
 from typing import IO, Any
 
 # How much of a file's start `peek` gives, and so how much is looked at before the file is read.
@@ -44,3 +46,32 @@ class PassThroughStream(io.RawIOBase):
 
     def tell(self) -> int:
         return self.inner.tell()
+
+
+class PositionedStream(PassThroughStream):
+    """A file of `size` bytes with a position of its own, which `read_at(offset, size)` serves."""
+
+    def __init__(self, read_at: Callable[[int, int], bytes], size: float) -> None:
+        self._read_at, self._size, self._position = read_at, size, 0
+
+    def take(self, size: int) -> bytes:
+        size = int(min(size, self._size - self._position))
+        if size <= 0:
+            return b""
+        data = self._read_at(self._position, size)
+        self._position += len(data)
+        return data
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        position = int(origins[whence]) + offset
+        if position < 0:
+            raise OSError("it points to before its start")
+        self._position = position
+        return position
+
+    def tell(self) -> int:
+        return self._position
