@@ -123,6 +123,19 @@ def test_reference_inputs(vo, name, template, last):
     assert read(vo, shared_input(f"inputs/documents/{name}.xlsx"), template=template)[-1][0] == last
 
 
+def test_an_opendocument_sheet_is_a_table(vo, tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{cell.format(text)}</table:table-row>" for text in ("text", "Mint")
+    )
+    with ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        sheet = f'<table:table table:name="Teas">{rows}</table:table>'
+        book.writestr("content.xml", f"<office:document-content>{sheet}</office:document-content>")
+    assert read(vo, tmp_path / "a.ods", field="text") == [("Mint", 2, "text", None)]
+
+
 def test_a_sparse_sheet_is_read_up_to_a_limit(vo, workbook):
     path = workbook({"B1048576": "Last"}, A=TEAS)
     assert read(vo, path, field="text")[-1][:2] == ("Last", 1_048_576)

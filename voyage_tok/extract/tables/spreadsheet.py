@@ -46,7 +46,7 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
 
     from ..documents.office.workbook import mended
 
-    mended_data, unsaved, _ = mended(data)
+    mended_data, unsaved, may_merge_cells = mended(data)
     try:
         workbook = calamine.load_workbook(io.BytesIO(mended_data))
     except calamine.CalamineError:
@@ -60,7 +60,8 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
             notes.append(f"has a hidden sheet, {name!r}, passed over. Unhide it to count it.")
         elif about.typ == calamine.SheetTypeEnum.WorkSheet:
             try:
-                contents = _read_sheet(_load(workbook, name), unsaved.get(name, {}), reading)
+                sheet = _load(workbook, name, may_merge_cells)
+                contents = _read_sheet(sheet, unsaved.get(name, {}), reading)
             except NoColumnError as error:
                 lacking[name] = error
             except InvalidRequestError as error:
@@ -83,11 +84,15 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
     return [*map(Note, notes), *texts]
 
 
-def _load(workbook: Any, name: str) -> Any:
-    from python_calamine import CalamineError
+def _load(workbook: Any, name: str, may_merge_cells: bool) -> Any:
+    """Parse a sheet. Finding its merged cells takes a second pass."""
+    from python_calamine import CalamineError, MergedCellsNotSupported
 
     try:
-        return workbook.get_sheet_by_name(name)
+        return workbook.get_sheet_by_name(name, load_merged_cells=may_merge_cells)
+    except MergedCellsNotSupported:
+        # The library can't find them in OpenDocument.
+        return _load(workbook, name, may_merge_cells=False)
     except CalamineError as error:
         # The library has one kind of error for both causes.
         raise InvalidRequestError(
@@ -149,11 +154,11 @@ def _with_merged(
     lines: Iterable[NumberedLine], sheet: Any, header_number: int
 ) -> Iterator[NumberedLine]:
     """Give a cell that is merged down several rows below the header to each of them."""
-    from python_calamine import MergedCellsNotSupported
+    from python_calamine import MergedCellsNotLoaded, MergedCellsNotSupported
 
     try:
         ranges = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
+    except (MergedCellsNotLoaded, MergedCellsNotSupported):
         ranges = []
     # The library counts rows from 0.
     starting: dict[int, list[tuple[int, int]]] = {}
