@@ -39,6 +39,7 @@ def token(prefix, seed=0):
 @pytest.mark.parametrize("prefix", FORMS)
 def test_tokens_are_found_wherever_they_stand(prefix):
     settings = ["{}", 'KEY = "{}"', "Bearer {}.", "?key={}&a=1", r"keys:\n{}\n", "密钥{}", "`{}`"]
+    settings += ["${{KEY:-{}}}", "+{}", "diff\n-{}", "*{}*"]
     for seed in range(300):
         text = settings[seed % len(settings)].format(token(prefix, seed))
         assert prefix.startswith(token_prefix(text) or "?"), text

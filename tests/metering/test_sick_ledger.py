@@ -121,11 +121,11 @@ def test_no_request_waits_for_the_whole_engine(voyage):
     code = """if True:
         import sys, threading, httpx, voyage_tok
         from voyage_tok.text import tokenizer
-        sent, load = threading.Event(), tokenizer._File.engine
+        sent, load = threading.Event(), tokenizer._SharedEngines.engine
         def slowly(file, kind):
             assert sent.wait(30)
             return load(file, kind)
-        tokenizer._File.engine = slowly
+        tokenizer._SharedEngines.engine = slowly
         meter = voyage_tok.Meter()
         http = httpx.Client(base_url=sys.argv[1], transport=meter.transport())
         for text in "green tea|coffee|緑茶|a|rooibos|yerba mate|oolong|chai|pu-erh".split("|"):

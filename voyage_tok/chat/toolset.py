@@ -106,7 +106,7 @@ def _schema_of(tool: object, index: int) -> ToolSchema:
         return known.schema
     schema, hints = get_json_schema(tool), list(function.__annotations__.values())
     if not any(map(_holds_a_name, hints)):
-        _readings.keep((function, is_bound), _Reading(state, schema, hints))
+        _readings.keep((function, is_bound), _ToolReading(state, schema, hints))
     return schema
 
 
@@ -119,7 +119,7 @@ def _holds_a_name(hint: object) -> bool:
     return isinstance(hint, str | ForwardRef) or any(map(_holds_a_name, parts))
 
 
-class _Reading(NamedTuple):
+class _ToolReading(NamedTuple):
     state: object
     schema: ToolSchema
     # Held so that no other hint can take their ids.
@@ -127,4 +127,4 @@ class _Reading(NamedTuple):
 
 
 _toolsets: Memo[bytes, Toolset] = Memo(4_000_000)
-_readings: Memo[object, _Reading] = Memo(1_000)
+_readings: Memo[object, _ToolReading] = Memo(1_000)

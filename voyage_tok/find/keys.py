@@ -43,7 +43,7 @@ _TOKEN_FORMS = {
 _TOKEN_PREFIXES = {prefix: form for each, form in _TOKEN_FORMS.items() for prefix in each.split()}
 # What a token follows if it is only the end of a word or a path, or is the id in a signed URL,
 # which is meant to be seen. An escaped line break is no word.
-_NOT_A_TOKEN_AFTER = r"(?a)((?<!\\)[nt]|[^\Wnt]|[/+-]|Credential=|AccessKeyId=)\Z"
+_NOT_A_TOKEN_AFTER = r"(?a)(((?<!\\)[nt]|[^\W_nt])[+_-]?|/|Credential=|AccessKeyId=)\Z"
 # What people write in place of a real one.
 _PLACEHOLDER = r"(?i)example|your|(.)\1{4}|12345|abcde"
 

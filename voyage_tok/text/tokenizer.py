@@ -43,12 +43,12 @@ class Tokenizer:
     exact = True
 
     def __init__(
-        self, definition: Definition, job: Job = "unknown", file: "_File | None" = None
+        self, definition: Definition, job: Job = "unknown", file: "_SharedEngines | None" = None
     ) -> None:
         self.definition = definition
         self.has_seams = definition.is_qwen
         self._job = job
-        self._file = file or _File(definition)
+        self._file = file or _SharedEngines(definition)
         self._file.tokenizers[job] = self
         self._allowance = _ALLOWANCES.get(job, 0) if definition.is_qwen else 0
         self._engine: Engine | None = None
@@ -179,7 +179,7 @@ class Tokenizer:
             self._engine_for(None)
 
 
-class _File:
+class _SharedEngines:
     """What the tokenizers of one file share, so that no engine is loaded twice."""
 
     def __init__(self, definition: Definition) -> None:
