@@ -45,8 +45,23 @@ def test_each_chunk_is_the_slice_that_it_says(vo, tmp_path_factory, parts, cuts)
     files = {"a.md": text.encode(), "b.jsonl": lines({"text": "first"}, {"text": text})}
     chunks = list(vo.chunks(write_files(tmp_path_factory.mktemp("in"), files), MODEL, **cuts))
     assert all(chunk.text.strip() and chunk.page is None for chunk in chunks)
+    if any(chunk.start is None for chunk in chunks):
+        assert cuts == {"splitter": LANGCHAIN}
+        return
     check_places([chunk for chunk in chunks if chunk.row is None], text)
     check_places([chunk for chunk in chunks if chunk.row == 2], text)
+
+
+@pytest.mark.parametrize("step", [100, 130, 200])
+def test_where_the_text_repeats_itself_a_place_is_right_or_unknown(vo, tmp_path, step):
+    unique = "".join(f"line {n}\n" for n in range(120))
+    text = unique + "WARN retrying connection to db\n" * 60 + unique.upper()
+    starts = range(0, len(text) - 200 + step, step)
+    write_files(tmp_path, {"a.log": text.encode()})
+    chunks = vo.chunks(tmp_path, MODEL, splitter=lambda text: [text[n : n + 200] for n in starts])
+    found = [chunk.start for chunk in chunks]
+    assert all(start in (right, None) for start, right in zip(found, starts, strict=True))
+    assert (found[:4], found[-3:], None in found) == ([*starts[:4]], [*starts[-3:]], step < 200)
 
 
 @pytest.mark.parametrize("cuts", [{"chunk_tokens": 300, "overlap": 30}, {"splitter": paragraphs}])
@@ -126,6 +141,8 @@ def test_pieces_that_are_objects_rewritten_or_too_long(vo, tmp_path):
         ("Title: one", None, None, None),
         ("two", 4, 7, 1),
     ]
+    (reason,) = vo.scan(tmp_path, MODEL, splitter=lambda text: []).skipped.values()
+    assert "your splitter gave no pieces" in reason
     report = vo.scan(tmp_path, MODEL, splitter=lambda text: ["word " * 40_000])
     assert (report.total.truncated_tokens, "smaller size" in report.notices[0]) == (8_001, True)
 

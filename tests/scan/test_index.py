@@ -180,6 +180,42 @@ def test_half_may_go_and_files_that_turn_empty_count_as_gone(vo, indexed):
     assert len(json.loads(cli(*command, "--allow-removal", cwd=indexed).stdout)["removed_ids"]) == 8
 
 
+def test_another_folder_with_one_file_of_the_same_name(vo, tmp_path):
+    write_files(tmp_path, dict.fromkeys(["a/README.md", "a/1.md", "a/2.md", "b/README.md"], "a"))
+    vo.scan(tmp_path / "a", MODEL, save=tmp_path / "m")
+    with pytest.raises(InvalidRequestError, match="3 files, 2 would go"):
+        vo.scan(tmp_path / "b", MODEL, since=tmp_path / "m")
+
+
+def test_what_a_dead_first_run_stored_is_guarded_too(vo, tmp_path):
+    folder = write_files(tmp_path / "docs", {f"{n}.md": f"text {n}" for n in range(5)})
+    job, store = (vo, folder, tmp_path / "m"), {}
+    with pytest.raises(KilledError):
+        reindex(*job, store, dies_after=1)
+    with pytest.raises(InvalidRequestError, match=r"no files to read.*allow_removal"):
+        reindex(*job, store, include="*.mdd")
+    # All the files that it reached may still be deleted.
+    for name in "0.md", "1.md", "2.md":
+        (folder / name).unlink()
+    reindex(*job, store)
+    assert sorted(vector for vector, *_ in store.values()) == [("text 3",), ("text 4",)]
+
+
+API_KEY = "ghp_" + "".join(random.Random(0).choices("abcXYZ0123456789", k=36))
+PRIVATE_KEY = f'"-----BEGIN RSA PRIVATE KEY-----\n{"MIIEow" * 11}\n{"IBAAKC" * 11}\n"'
+
+
+@pytest.mark.parametrize("row", [f"9,{API_KEY}", f"{API_KEY},tea", f"9,{PRIVATE_KEY}"])
+def test_a_table_that_gains_a_key_fails_and_keeps_its_ids(vo, tmp_path, row):
+    folder = write_files(tmp_path / "docs", {"a.csv": "id,text\n1,one\n2,two\n", "b.md": "b"})
+    job, store, told = (vo, folder, tmp_path / "m"), {}, []
+    reindex(*job, store, id_field="id")
+    before = dict(store)
+    write_files(folder, {"a.csv": f"id,text\n1,one\n2,two\n{row}\n"})
+    reindex(*job, store, id_field="id", on_failure=lambda _, message: told.append(message))
+    assert (store, len(told), "key" in told[0]) == (before, 1, True)
+
+
 def test_one_of_many_named_files_may_go(vo, indexed):
     vo.scan(sorted(indexed.glob("few/*")), MODEL, save=indexed / "m")
     assert vo.scan(indexed / "few/a.md", MODEL, since=indexed / "m").changes.removed == 1
@@ -285,6 +321,10 @@ def test_a_manifest_of_the_release_opens_with_the_same_ids(vo, tmp_path, model):
         return vo.scan(folders, model, since=manifest, **RELEASED_CUTS, **options).changes
 
     assert (changes().new, changes().kept, changes().removed) == (0, len(ids), 0)
+    # A namesake in the first folder leaves the second folder's file its ids.
+    write_files(tmp_path, {"a/sub/rows.jsonl": lines({"id": 7, "text": "New"})})
+    assert (changes().new, changes().removed) == (1, 0)
+    shutil.rmtree(tmp_path / "a/sub")
     write_files(tmp_path, {"b/guide.md": "New."})
     (tmp_path / "a/terms.md").unlink()
     assert (changes().new, changes().removed_paths) == (1, ("(a)/terms.md",))

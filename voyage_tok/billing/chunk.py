@@ -14,7 +14,7 @@ class Chunk:
         piece: Counts the pieces of one text from 0.
         document: Counts the inputs from 0. A contextualized model's input is several chunks.
         start, end: Its place in the extracted text of the file or record, in characters from 0.
-            None, as are `line` and `page`, for a piece that the caller's splitter has rewritten.
+            None, as are `line` and `page`, if a piece of the caller's splitter can't be placed.
         line: The line of that text on which it starts, from 1.
         page: In a PDF, the page of its first word, from 1.
         is_new: False for a chunk that the manifest has, which only `include_kept` gives.

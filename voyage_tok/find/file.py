@@ -121,10 +121,12 @@ class File(NamedTuple):
                 return data
         return None
 
-    def check_extracted(self, texts: list[str], tokens: bool = False) -> None:
+    def check_extracted(
+        self, texts: list[str], tokens: bool = False, has_rows: bool = False
+    ) -> None:
         """Raise if texts from this file hold a private key or, with `tokens`, an API token."""
         if self.screened:
-            screen.check_texts(texts, self.size, tokens)
+            screen.check_texts(texts, self.size, tokens, has_rows)
 
     def left_out(self, why: Omission) -> "File":
         """The same file, as one that is not to be read."""

@@ -12,6 +12,8 @@ from .streams import HEAD_BYTES, PassThroughStream
 
 # A larger file with a key in it is mostly other content, which is then missing from the total.
 MAX_KEY_FILE_BYTES = 1_000_000
+# So are the files that always hold rows, whatever their size.
+_ROW_FILES = ".csv", ".tsv", ".tab", ".jsonl", ".ndjson"
 _PRIVATE_KEY = "a private key"
 _MINIFIED_LINE_BYTES = 500
 _LFS_POINTER = re.compile(
@@ -42,14 +44,15 @@ def screened(
     is_utf16 = _UTF16.match(head) is not None
     start = _ascii_of_utf16(head) if is_utf16 else head.removeprefix(BOM_UTF8)
     _check_start(start, name, named)
+    has_rows = name.endswith(_ROW_FILES)
     if keys.has_key_marker(start) and (keys.is_key_file(start) or keys.holds_private_key(start)):
-        raise _holding(_PRIVATE_KEY, size).error()
+        raise _holding(_PRIVATE_KEY, size, has_rows).error()
     if is_short:
         return stream
     # A binary file's keys show only in the text that is extracted from it.
     if not is_utf16 and head.count(0) > len(head) // 20:
         return stream
-    return _KeyWatch(stream, is_utf16, size).buffered()
+    return _KeyWatch(stream, is_utf16, size, has_rows).buffered()
 
 
 def passes_quickly(data: bytes, name: str, named: bool) -> bool:
@@ -61,12 +64,12 @@ def passes_quickly(data: bytes, name: str, named: bool) -> bool:
     return True
 
 
-def check_texts(texts: list[str], size: int, tokens: bool) -> None:
+def check_texts(texts: list[str], size: int, tokens: bool, has_rows: bool) -> None:
     """Raise if a file's extracted texts hold a private key or, with `tokens`, an API token."""
     if keys.texts_hold_private_key(texts):
-        raise _holding(_PRIVATE_KEY, size).error()
+        raise _holding(_PRIVATE_KEY, size, has_rows).error()
     if tokens and (prefix := keys.token_prefix("\n".join(texts))):
-        raise _holding(f"an API key that starts with {prefix!r}", size).error()
+        raise _holding(f"an API key that starts with {prefix!r}", size, has_rows).error()
 
 
 def _check_start(head: bytes, name: str, named: bool) -> None:
@@ -79,9 +82,9 @@ def _check_start(head: bytes, name: str, named: bool) -> None:
             raise names.MINIFIED.error()
 
 
-def _holding(key: str, size: int) -> Omission:
-    """Why a file of this size that holds a key is skipped or, if it is large, has failed."""
-    if size <= MAX_KEY_FILE_BYTES:
+def _holding(key: str, size: int, has_rows: bool) -> Omission:
+    """Why a file that holds a key is skipped or, if it is large or has other rows, has failed."""
+    if size <= MAX_KEY_FILE_BYTES and not has_rows:
         return Omission(f"holds {key}.", fix=names.NAME_IT_ALONE)
     fix = "Take the key out, or name the file alone."
     return Omission(f"holds {key} among much else.", failed=True, fix=fix)
@@ -95,9 +98,9 @@ def _ascii_of_utf16(data: bytes) -> bytes:
 class _KeyWatch(PassThroughStream):
     """A stream that raises in place of giving the bytes of a private key."""
 
-    def __init__(self, inner: IO[bytes], is_utf16: bool, size: int) -> None:
+    def __init__(self, inner: IO[bytes], is_utf16: bool, size: int, has_rows: bool) -> None:
         super().__init__(inner)
-        self._is_utf16, self._size = is_utf16, size
+        self._is_utf16, self._size, self._has_rows = is_utf16, size, has_rows
         # The end of what was read before, where a key may have started.
         self._tail = b""
 
@@ -106,6 +109,6 @@ class _KeyWatch(PassThroughStream):
         text = _ascii_of_utf16(data) if self._is_utf16 else data
         seam = self._tail + text[: keys.KEY_BYTES]
         if keys.holds_private_key(seam) or keys.holds_private_key(text):
-            raise _holding(_PRIVATE_KEY, max(self._size, self.inner.tell())).error()
+            raise _holding(_PRIVATE_KEY, max(self._size, self.inner.tell()), self._has_rows).error()
         self._tail = (self._tail + text[-keys.KEY_BYTES :])[-keys.KEY_BYTES :]
         return data

@@ -69,7 +69,9 @@ class Tracker:
     def compare(self, files: list[File], named_paths: int) -> list[File]:
         """Give the files with their names, and an omission on each whose content is as it was."""
         files = with_distinct_names(files, self._old)
-        self._absences = Absences(self._old, files, named_paths, self._tracking.allow_removal)
+        self._absences = Absences(
+            self._old, files, named_paths, self._unsure.keys(), self._tracking.allow_removal
+        )
         (model,) = self._plan.models
         readable = []
         for file in files:

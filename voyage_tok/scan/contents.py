@@ -16,17 +16,20 @@ _SEAM_CHARS = 1_000
 _SWAYING_CHARS = 10_000
 
 
-def check_for_keys(part: Part, plan: Plan, texts: list[str]) -> None:
+def check_for_keys(part: Part, plan: Plan, content: Texts) -> None:
     """Raise for a private key, and for an API key too where texts or ids leave the scan."""
     if plan.keeps_ids or not part.format.shows_text:
-        part.file.check_extracted(texts, tokens=plan.keeps_ids)
+        texts = [*content.texts, *filter(None, content.record_ids)]
+        # A header may be row 1, so only a later row proves that there are others.
+        has_other_rows = len(content.rows) > 1 or any(row > 2 for row in content.rows)
+        part.file.check_extracted(texts, plan.keeps_ids, has_other_rows)
 
 
 def checked_blocks(part: Part, plan: Plan, blocks: Iterator[str]) -> Iterator[str]:
     """Give the blocks of a long text, each once it has passed `check_for_keys`."""
     tail = ""
     for block in blocks:
-        check_for_keys(part, plan, [tail + block[:_SEAM_CHARS], block])
+        check_for_keys(part, plan, Texts([tail + block[:_SEAM_CHARS], block]))
         tail = (tail + block[-_SEAM_CHARS:])[-_SEAM_CHARS:]
         yield block
 

@@ -27,11 +27,18 @@ def digests_of(files: list[File]) -> dict[str, bytes | None]:
         threads.shutdown(cancel_futures=True)
 
 
-def _digest(file: File) -> bytes | None:
+def had_digest(file: File, digest: bytes | None) -> bool:
+    """Whether this release, or the one that wrote format 1, gives the file this digest."""
+    return digest is not None and any(
+        _digest(file, each) == digest for each in {__version__, "0.2.0"}
+    )
+
+
+def _digest(file: File, release: str = __version__) -> bytes | None:
     if file.is_stdin:
         return None
     # A later release may read the same bytes better, so it reads them again.
-    content = hashlib.sha256(__version__.encode())
+    content = hashlib.sha256(release.encode())
     if file.version:
         # A bucket's own name for the content, which spares a download.
         content.update(f"\0{file.version}".encode(errors="surrogatepass"))

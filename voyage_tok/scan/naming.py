@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..find import File
+from .fingerprints import had_digest
 
 if TYPE_CHECKING:
     from .manifest import Manifest
@@ -72,9 +73,11 @@ def _names(
             marked_earlier.remove(had)
     others = [number for number in range(len(namesakes)) if number not in kept]
     if others and earlier and (name in earlier.digests or len(namesakes) == 1):
-        # The bare name stays under the named path that had it or, if that is unknown, the first.
+        # The bare name stays under the named path that had it or, failing that, with its content.
         origin = earlier.origins.get(name)
         owners = [number for number in others if origin and namesakes[number].root == origin.root]
+        digest = earlier.digests.get(name)
+        owners = owners or [number for number in others if had_digest(namesakes[number], digest)]
         kept[(owners or others)[0]] = name
     # The fewest folders that tell them all apart. Only numbers do if an archive has a name twice.
     new = next(

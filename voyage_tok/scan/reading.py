@@ -169,7 +169,7 @@ class PartReader:
             chance = random.Random(f"{self.plan.seed} {part.size} {chars_before}")
             groups = thinned(content, part.share, chance)
         for texts, weight in groups:
-            check_for_keys(part, self.plan, texts.texts)
+            check_for_keys(part, self.plan, texts)
             sent = without_blanks(texts)
             if sent.texts:
                 yield _Uncut(sent, pricers, weight)

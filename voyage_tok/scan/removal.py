@@ -28,14 +28,21 @@ class Absences:
     Args:
         files: All that was found this time, with the names that ids are made from.
         named_paths: How many paths were named.
+        unsure: The names of the files whose chunks a dead run may have stored.
     """
 
     def __init__(
-        self, old: Manifest | None, files: list[File], named_paths: int, allow_removal: bool
+        self,
+        old: Manifest | None,
+        files: list[File],
+        named_paths: int,
+        unsure: Set[str],
+        allow_removal: bool,
     ) -> None:
         self._old, self._allow_removal = old, allow_removal
         self._files, self._named_paths = files, named_paths
         self._names: Set[str] = old.digests.keys() if old else set()
+        self._only_unsure = unsure - self._names
         self._failed: set[str] = set()
         self._is_a_named_path_missing = False
 
@@ -57,9 +64,25 @@ class Absences:
         absent = set(self._names - present)
         in_doubt = set(filter(self.is_in_doubt, absent))
         gone = absent - in_doubt
-        if gone and not self._allow_removal:
-            _check_removal(self.origins, gone)
+        if not self._allow_removal:
+            if gone:
+                _check_removal(self.origins, gone, {file.root for file in self._files})
+            self._check_dead_runs(present)
         return gone, in_doubt
+
+    def _check_dead_runs(self, present: Set[str]) -> None:
+        """Raise if files that only a dead run stored are gone, and a named path has none now.
+
+        That run may have reached one file of many, so how many of its files are gone says nothing.
+        """
+        gone = [name for name in self._only_unsure - present if not self.is_in_doubt(name)]
+        if gone:
+            filled = {f.root for f in self._files if f.name in present or f.path == f.root}
+            if len(filled) < self._named_paths:
+                raise _refusal(
+                    "A path that you named has no files to read, and a run that died has stored "
+                    f"{plural(len(gone), 'file')} that would go, such as {min(gone)}"
+                )
 
     @cached_property
     def origins(self) -> Mapping[str, Origin]:
@@ -76,25 +99,30 @@ class Absences:
         return {name: Origin(name, roots.get(name, of_the_gone)) for name in self._names}
 
 
-def _check_removal(indexed: Mapping[str, Origin], gone: Collection[str]) -> None:
+def _check_removal(indexed: Mapping[str, Origin], gone: Collection[str], roots: Set[str]) -> None:
     """Raise if a named path has lost all its files, or if over half of many are gone.
 
-    `indexed` has the manifest's files by name, and `gone` the names of those that are no more.
+    `indexed` has the manifest's files by name, `gone` the names of those that are no more, and
+    `roots` the paths that are named now. If those are others, any number of files counts as many.
     """
     had = Counter(origin.root for origin in indexed.values())
     lost = Counter(indexed[name].root for name in gone)
     # A file that was itself named has no root: it may be one of many from a shell's wildcard.
     emptied = [root for root, count in lost.items() if root and count == had[root]]
-    example = indexed[min(gone)].path
     if emptied:
-        what = f"{emptied[0]} has lost all that the manifest has of it"
-        what += f" ({plural(had[emptied[0]], 'file')})"
-    elif len(gone) == len(indexed) or _MANY_FILES <= len(indexed) < 2 * len(gone):
-        what = f"Of the manifest's {plural(len(indexed), 'file')}, {len(gone):,} would go"
-        what += f", such as {example}"
-    else:
-        return
-    raise InvalidRequestError(
+        files = plural(had[emptied[0]], "file")
+        raise _refusal(f"{emptied[0]} has lost all that the manifest has of it ({files})")
+    is_elsewhere = any(root and root not in roots for root in had)
+    is_most = 2 * len(gone) > len(indexed) and (is_elsewhere or len(indexed) >= _MANY_FILES)
+    if is_most or len(gone) == len(indexed):
+        raise _refusal(
+            f"Of the manifest's {plural(len(indexed), 'file')}, {len(gone):,} would go, such as "
+            f"{indexed[min(gone)].path}"
+        )
+
+
+def _refusal(what: str) -> InvalidRequestError:
+    return InvalidRequestError(
         f"{what}. Check that the folder is mounted, that the paths and patterns are right, and "
         "that the manifest is theirs. If those chunks should be removed, pass --allow-removal "
         "(allow_removal=True)."

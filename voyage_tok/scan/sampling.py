@@ -29,7 +29,7 @@ from .parts import FILE_WEIGHT, Part
 from .plan import Plan
 from .priced import PricedInputs, RefusedInputs
 from .report import Sample
-from .stream import EMPTY, FileEnd, FileEvent
+from .stream import EMPTY, NO_PIECES, FileEnd, FileEvent
 
 Stream = Callable[[list[Part]], Generator[FileEvent, None, None]]
 
@@ -188,7 +188,7 @@ class _Estimator:
         return {
             draw.file: end.omission
             for draw, (_, end) in self.readings.items()
-            if end.omission and (draw.span is None or end.omission != EMPTY)
+            if end.omission and (draw.span is None or end.omission not in (EMPTY, NO_PIECES))
         }
 
     def _list_files(self, draws: list[Draw], omitted: dict[int, Omission]) -> None:

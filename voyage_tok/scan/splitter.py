@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import Protocol
 
 from ..error import InvalidRequestError
@@ -48,24 +49,35 @@ def _text_of(piece: object) -> str:
     return text
 
 
-def find_starts(text: str, pieces: Iterable[str]) -> list[int | None]:
-    """Give each piece's offset in the text, or None for one that is not a slice of it.
+def find_starts(text: str, pieces: list[str]) -> list[int | None]:
+    """Give each piece's offset in the text, or None where that can't be known.
 
-    A piece starts after the one before it starts, or else extends that one. Where the text repeats
-    itself, it is taken to overlap that one as little as it can without leaving any words out.
+    Pieces that fit one after another are taken to lie so. Where they overlap, a piece has a place
+    only if just one is possible, which in text that repeats itself is not so.
     """
-    starts: list[int | None] = []
-    last_start = covered = 0
+    bounds = list(_possible_starts(text, pieces))
+    latest = [(each[1], len(piece)) for each, piece in zip(bounds, pieces, strict=True) if each]
+    overlap = any(start + size > after for (start, size), (after, _) in pairwise(latest))
+    return [each[1] if each and (each[0] == each[1] or not overlap) else None for each in bounds]
+
+
+def _possible_starts(text: str, pieces: list[str]) -> Iterator[tuple[int, int] | None]:
+    """Give the first and the last offset at which each piece may start, or None if it has none.
+
+    A piece neither starts nor ends before the one before it, and leaves no words out if it can.
+    """
+    first_start = first_end = last_end = 0
     for piece in pieces:
-        gap = _WHITE_SPACE.match(text, covered)
-        next_word = gap.end() if gap else covered
-        earliest = last_start if last_start + len(piece) > covered else last_start + 1
-        start = text.rfind(piece, earliest, next_word + len(piece))
-        if start < 0:
-            start = text.find(piece, next_word, next_word + _LONGEST_GAP + len(piece))
-        if start < 0:
-            starts.append(None)
-        else:
-            starts.append(start)
-            last_start, covered = start, start + len(piece)
-    return starts
+        gap = _WHITE_SPACE.match(text, last_end)
+        next_word = gap.end() if gap else last_end
+        earliest = max(first_start, first_end - len(piece))
+        if first_start + len(piece) == first_end:
+            # That would be the piece before it again.
+            earliest += 1
+        first = text.find(piece, earliest, next_word + _LONGEST_GAP + len(piece))
+        if first < 0:
+            yield None
+            continue
+        last = max(first, text.rfind(piece, first, next_word + len(piece)))
+        first_start, first_end, last_end = first, first + len(piece), last + len(piece)
+        yield first, last

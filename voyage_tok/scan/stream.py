@@ -20,6 +20,7 @@ from .reading import Bundle, BytesRead, PartEnd, PartReader, Step
 
 _SPOOL_BYTES = 32 << 20
 EMPTY = Omission("is empty, or has no rows.")
+NO_PIECES = Omission("is empty, or your splitter gave no pieces of it.")
 
 
 class FileEnd(NamedTuple):
@@ -98,6 +99,7 @@ class _FileInProgress:
     def __init__(self, reader: PartReader) -> None:
         self._inputs = {model.name: 0 for model in reader.plan.models}
         self._inputs_before_part = self._inputs.copy()
+        self._if_no_inputs = EMPTY if reader.plan.splitter is None else NO_PIECES
         self._rows_before_part = 0
         self._omissions: dict[str, Omission] = {}
         self._notes: dict[str, None] = {}
@@ -129,7 +131,7 @@ class _FileInProgress:
 
     def ends(self, last: Part) -> Iterator[FileEvent]:
         for model, inputs in self._inputs.items():
-            omission = self._omissions.get(model) or (None if inputs else EMPTY)
+            omission = self._omissions.get(model) or (None if inputs else self._if_no_inputs)
             yield FileEvent(last, model, FileEnd(omission, list(self._notes), self._table_rule))
 
 
