@@ -105,6 +105,15 @@ def test_what_is_read_and_noted(read, content, options, texts, note):
         ("Office,,\n1,2,Green tea\n3,4,Black tea\n", {}, "--header-row"),
         ("Notes,\n,\n1,\n2,Green tea\n", {}, "--header-row"),
         ("id,name\n\nNA,a\n1,b\n2,c\n", {}, "or in row 3"),
+        ("Feedback, March 2026\nid,text\n1,Lovely\n2,Late\n", {}, "or in row 2, 'id', 'text'"),
+        ("Feedback, March 2026\nname,comment\nAnn,Lovely\nBob,Late\n", {}, "or in row 2"),
+        ("Export, all shops, by Ann\nid,shop,price\n1,Paris,3\n2,Oslo,4\n", {}, "or in row 2"),
+        ("Sales,Q1\nid,price\n1,3\n2,4\n", {}, "or in row 2"),
+        ("Feedback\ntext\nLovely\nLate\n", {}, "or in row 2"),
+        ("# source: x, y\n# licence: cc\nname,qty\nAnn,1\n", {}, "or in row 3"),
+        ("How do I pay you?,By card or in cash,bills,en\nWhy?,So,shops,de\n", {}, "no header row"),
+        ("q1,What is the capital of France,Paris,geo\nq2,Who,Ann,lit\n", {}, "no header row"),
+        ("Is tea hot?,Is tea warm?\nIs it red?,Is it green?\n", {}, "no header row"),
         ("Great film,1\n", {}, "no header row"),
         ("id,name\n1,a\n2,b\n\nn,x,y\n1,2,3\n", {}, "or in row 5"),
         ("Great film,1\nDull film,0\n", {}, "no header row"),
@@ -154,6 +163,16 @@ def test_a_damaged_row_is_listed(read, content, texts, problems):
 def test_a_surveys_second_row_is_not_taken_for_its_header(read):
     chunks, _ = read("Age,Which teas?,,Why?\nResponse,Green,Black,Response\n31,Green,,Taste\n")
     assert chunks[-1].text == "Age: 31\nWhich teas?: Green\n#3: \nWhy?: Taste"
+
+
+def test_a_surveys_questions_are_its_header(read):
+    chunks, _ = read("Do you drink tea?,Which do you like best?\nYes,Green\nNever,None\n")
+    assert chunks[0].text == "Do you drink tea?: Yes\nWhich do you like best?: Green"
+
+
+def test_a_value_that_is_a_text_name_makes_no_header(read):
+    chunks, _ = read("id,kind\n10,text\n20,image\n")
+    assert chunks[0].text == "id: 10\nkind: text"
 
 
 def test_a_template_makes_one_input_of_each_record(read):

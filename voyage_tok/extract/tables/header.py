@@ -24,9 +24,9 @@ _SHAPE = re.compile(
     r"(?P<year>(19|20)\d\d)|(?P<number>\W*\d[\W\dTZeE]*)|(?P<link>\w+://\S+)"
     r"|(?P<flag>(?i:true|false))"
 )
-# A row with so many words a cell is wordy. With more columns, they are a survey's questions.
+# A row is wordy if its cells average a phrase, or one of them is a sentence.
 _PHRASE_WORDS = 3
-_WORDY_COLUMNS = 3
+_SENTENCE_WORDS = 6
 _CELLS_SHOWN = 5
 _WORD_BYTES = 12
 
@@ -106,6 +106,7 @@ def _row_of_names(top: Sequence[NumberedLine]) -> Header:
     place = _rival_place(top)
     if place and _is_under_titles(top, place):
         return Header(*top[place])
+    place = place or _place_under_wide_title(top)
     if place and not _leaves_some_unnamed(first, top[place][1]):
         number, line = top[place]
         raise InvalidRequestError(
@@ -143,6 +144,23 @@ def _rival_place(top: Sequence[NumberedLine]) -> int:
             is_under_title = place == 1 and width == 1
             return place if is_under_title or looks_of(top, place) == Looks.LIKE_NAMES else 0
     return 0
+
+
+def _place_under_wide_title(top: Sequence[NumberedLine]) -> int:
+    """Find the next full row if it reads as a header, so that the first may be a title. Or 0."""
+    first, width = top[0][1], usual_width(top)
+    for place, (_, line) in enumerate(top[:HEADER_WITHIN]):
+        if line != first and _filled(line) >= width:
+            looks = looks_of(top, place)
+            is_hinted = has_text_name(line) or (_is_prose(first) and not _is_prose(line))
+            is_rival = looks == Looks.LIKE_NAMES or (looks == Looks.LIKE_EITHER and is_hinted)
+            return place if is_rival else 0
+    return 0
+
+
+def _is_prose(line: Line) -> bool:
+    """Whether a space follows each separator, as it follows a comma in a sentence."""
+    return all(cell.startswith(" ") for cell in line[1:])
 
 
 def _is_under_titles(top: Sequence[NumberedLine], place: int) -> bool:
@@ -186,8 +204,8 @@ def looks_of(top: Sequence[NumberedLine], place: int) -> Looks:
     # With only words below it, a row is data if it is wordy, or one of its values recurs.
     if has_text_name(line):
         return Looks.LIKE_NAMES
-    words = sum(map(_count_words, line))
-    is_wordy = len(line) <= _WORDY_COLUMNS and words >= _PHRASE_WORDS * len(line)
+    is_survey = _count_questions(line) > 1 and not any(map(_count_questions, below[:1]))
+    is_wordy = _is_wordy(line) and not is_survey
     pairs = zip(line, columns, strict=False)
     recurs = len(line) > 1 and any(cell and cell in column for cell, column in pairs)
     is_lone_record = not below and "number" in shapes
@@ -202,6 +220,15 @@ def _usual_shape(column: Line) -> str | None:
 def _shape(cell: str) -> str | None:
     match = _SHAPE.fullmatch(cell)
     return match.lastgroup if match else None
+
+
+def _is_wordy(line: Line) -> bool:
+    words = list(map(_count_words, line))
+    return sum(words) >= _PHRASE_WORDS * len(words) or max(words) >= _SENTENCE_WORDS
+
+
+def _count_questions(line: Line) -> int:
+    return sum("?" in cell for cell in line)
 
 
 def _count_words(cell: str) -> int:
