@@ -60,6 +60,8 @@ def read(kind, records, **options):
         ([{"n": 12, "tea": "12345678"}], "main_column", ["12345678"]),
         ([{"n": 12, "tea": "1234567"}], "whole_row", ["n: 12\ntea: 1234567"]),
         ([{"text": "a", "body": "Pour slowly"}], "main_column", ["Pour slowly"]),
+        ([{"n": 1, "text": "", "note": "Pour slowly"}], "main_column", ["Pour slowly"]),
+        ([{"url": "x" * 99, "text": " ", "body": "Tea"}], "named_column", ["Tea"]),
         ([{"text": "a", "body": "b"}], "whole_row", ["text: a\nbody: b"]),
         (
             [
@@ -164,6 +166,25 @@ def test_a_late_column_is_not_lost_to_a_rule_that_no_longer_holds(kind):
             read(kind, [first] * 1_500 + [first | {late: "Rinse."}])
     assert read(kind, [{"text": "a"}] * 1_500 + [{"TEXT": "b", "n": 1}])[1][-1] == "b"
     assert read(kind, [{"a": "b", "c": "d"}] * 1_500 + [{"e": "f"}])[1][-1] == "e: f"
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("late", ["answer", "text"])
+def test_a_column_that_is_filled_late_is_not_lost(kind, late):
+    first = [{"n": 1, "tea": "Peppermint", late: ""}] * 1_001
+    assert read(kind, first) == ("main_column", ["Peppermint"] * 1_001)
+    with pytest.raises(InvalidRequestError, match=f"later ones also have '{late}'"):
+        read(kind, [*first, first[0] | {late: "Rinse."}])
+
+
+@pytest.mark.parametrize("kind", NESTING)
+def test_a_late_key_fails_the_file_only_if_it_has_text(kind):
+    first = [{"n": 1, "tea": "Peppermint"}] * 1_001
+    with pytest.raises(InvalidRequestError, match="later ones also have 'article'"):
+        read(kind, [*first, {"n": 2, "article": "Rinse."}])
+    with pytest.raises(InvalidRequestError, match=r"later ones also have 'd\.article'"):
+        read(kind, [{"d": each} for each in [*first, {"article": "Rinse."}]])
+    assert read(kind, [*first, first[0] | {"note": None, "vector": [0.5]}])[0] == "main_column"
 
 
 def test_the_search_for_a_field_is_bounded(monkeypatch):

@@ -60,13 +60,14 @@ def project(schema: Any, read: BatchReader, reading: Reading) -> Projection:
     selection, _ = select(Table(first_rows, names, has_all_names=not maps), reading)
 
     if selection.rule == TableRule.WHOLE_ROW:
-        sent = [leaf for leaf in leaves if leaf.kind != Kind.BYTES]
+        needed = [leaf for leaf in leaves if leaf.kind != Kind.BYTES]
     else:
-        sent = [leaf for leaf in leaves if _holds_any(leaf, selection.names)]
+        watched = [*selection.names, *selection.blank_names]
+        needed = [leaf for leaf in leaves if _holds_any(leaf, watched)]
     ids = [leaf for leaf in leaves if _holds_any(leaf, [selection.id_name or ""])]
-    if not selection.names and sent in ([], ids):
+    if not selection.names and needed in ([], ids):
         return Projection(None, [], media)
-    tops = set(_tops(sent + ids))
+    tops = set(_tops(needed + ids))
     return Projection(selection, [name for name in schema.names if name in tops], media)
 
 

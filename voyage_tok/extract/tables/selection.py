@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...error import InvalidRequestError
 from ..source import Reading, TableRule
@@ -18,6 +18,7 @@ from .rows import (
     as_text,
     fold,
     is_missing,
+    is_vector,
     listing,
     numbered_names,
 )
@@ -39,7 +40,8 @@ class Selection(NamedTuple):
         names: The columns to send, as the file spells them. Empty if rows are sent whole.
         pattern: A template's, which makes one input of them all. Without it each is an input.
         rule: The rule that chose, if no field was asked for.
-        first_names: The columns that it chose among, if later rows may bring better ones.
+        first_names: The columns that it chose among, if later rows may bring others.
+        blank_names: Those that it passed over while they were blank. Later rows may fill them.
     """
 
     names: Sequence[str]
@@ -47,6 +49,7 @@ class Selection(NamedTuple):
     pattern: str | None = None
     rule: TableRule | None = None
     first_names: frozenset[str] | None = None
+    blank_names: Sequence[str] = ()
 
 
 def select(table: Table, reading: Reading) -> tuple[Selection, Iterator[Rows]]:
@@ -67,26 +70,47 @@ def select(table: Table, reading: Reading) -> tuple[Selection, Iterator[Rows]]:
     elif wanted:
         selection = Selection(list(dict.fromkeys(wanted)), id_name)
     else:
-        rule, chosen = _apply_rule([name for name in names if name != id_name], first_rows)
+        chars = _chars_by_column([name for name in names if name != id_name], first_rows)
+        rule, chosen = _apply_rule(chars)
         selection = Selection(chosen, id_name, rule=rule)
-        if not table.has_all_names and chosen and not _is_text_name(chosen[0]):
-            known = frozenset([*names, *_parents(names)])
-            selection = selection._replace(first_names=known)
+        # Later rows can't prove a choice wrong that was made by a column's name.
+        if rule == TableRule.MAIN_COLUMN or (chosen and not _is_text_name(chosen[0])):
+            known = None if table.has_all_names else frozenset([*names, *_parents(names)])
+            blank = [name for name, count in chars.items() if not count and name not in chosen]
+            selection = selection._replace(first_names=known, blank_names=blank)
     return selection, chain(_released(held), table.batches)
 
 
 def check_late_names(selection: Selection, rows: Rows) -> None:
-    """Fail if later records bring a column with which an earlier rule would not have held."""
-    if selection.first_names is None:
+    """Fail if these rows have text in a column that had none when another was chosen."""
+    late = list(selection.blank_names)
+    if (first_names := selection.first_names) is not None:
+        others = rows.other_names(first_names)
+        # Finding nested names is slow, so it is done only where a row would be left with no text.
+        is_nested = any("." in name for name in first_names)
+        if is_nested and not all(map(_has_text, rows.columns(selection.names)[1][0])):
+            others |= {name for _, cells in rows.cells() for name, _ in cells}
+        known = set(map(fold, first_names))
+        late += sorted(name for name in others if fold(name) not in known)
+    if not late:
         return
-    known = set(map(fold, selection.first_names))
-    for name in sorted(rows.other_names(selection.first_names)):
-        would_matter = selection.rule == TableRule.ONLY_COLUMN or _is_text_name(name)
-        if would_matter and fold(name) not in known:
+    for name, values in zip(late, rows.columns(late)[1], strict=True):
+        if any(map(_has_text, values)):
             raise InvalidRequestError(
-                f"has {listing(selection.names)} as the text of its first records, but later ones "
+                f"has {listing(selection.names)} as the text of its first rows, but later ones "
                 f"also have {listing([name])}. Choose with --field (field=) or --template."
             )
+
+
+def _has_text(value: Any) -> bool:
+    """Whether a value, or any that is nested in it, has characters to send."""
+    if type(value) is str:
+        return bool(value.strip())
+    if isinstance(value, dict):
+        return any(map(_has_text, value.values()))
+    if isinstance(value, list):
+        return not is_vector(value) and any(map(_has_text, value))
+    return not (is_missing(value) or isinstance(value, bytes | Unreadable))
 
 
 def _find_column(names: Sequence[str], name: str, option: str, is_numbered: bool) -> str:
@@ -104,12 +128,11 @@ def _find_column(names: Sequence[str], name: str, option: str, is_numbered: bool
     raise NoColumnError(f"has no column named {name!r}. {fix}")
 
 
-def _apply_rule(names: list[str], rows: list[Cells]) -> tuple[TableRule, list[str]]:
+def _apply_rule(chars: dict[str, int]) -> tuple[TableRule, list[str]]:
     """Apply the first of the four rules that holds. Give it, and the column that it chose."""
-    chars = _chars_by_column(names, rows)
     if len(chars) == 1:
         return TableRule.ONLY_COLUMN, list(chars)
-    named = [name for name in chars if _is_text_name(name)]
+    named = [name for name, count in chars.items() if count and _is_text_name(name)]
     if len(named) == 1:
         return TableRule.NAMED_COLUMN, named
     total = sum(chars.values())
@@ -122,22 +145,24 @@ def _apply_rule(names: list[str], rows: list[Cells]) -> tuple[TableRule, list[st
 def _chars_by_column(names: list[str], rows: list[Cells]) -> dict[str, int]:
     """Count each column's characters. Columns of bytes or of lists of numbers are left out."""
     chars: Counter[str] = Counter()
+    sizes: Counter[str] = Counter()
     left_out: set[str] = set()
     not_text: set[str] = set()
     for name, value in chain.from_iterable(rows):
         if type(value) is str:
-            chars[name] += len(value)
+            chars[name] += 0 if value.isspace() else len(value)
         elif isinstance(value, bytes | list):
             left_out.add(name)
+            sizes[name] += len(value)
             if not isinstance(value, bytes) or as_text(value) is None:
                 not_text.add(name)
         elif not (is_missing(value) or isinstance(value, Unreadable)):
             chars[name] += len(str(value))
     # Some writers store text as bytes. It is taken if its name says so, or if it is all there is.
     encoded = left_out - not_text
-    kept = [name for name in names if chars[name] or name not in left_out]
-    kept += [name for name in names if name in encoded and (_is_text_name(name) or len(names) == 1)]
-    return {name: chars[name] for name in kept}
+    taken = [name for name in names if name in encoded and (_is_text_name(name) or len(names) == 1)]
+    kept = {name: chars[name] for name in names if chars[name] or name not in left_out}
+    return kept | {name: chars[name] + sizes[name] for name in taken}
 
 
 def _is_text_name(name: str) -> bool:
