@@ -11,6 +11,7 @@ import bson
 import pytest
 
 import voyage_tok
+from voyage_tok.error import InvalidRequestError
 from voyage_tok.extract import format_of
 from voyage_tok.extract.source import Reading, Source
 
@@ -147,7 +148,7 @@ def test_the_extension_decides_until_a_format_is_named(vo, tmp_path, kind):
 def test_an_encoding_leaves_utf8_files_alone(vo, tmp_path, encoding, text):
     # The first block of these is ASCII, and ends inside a character.
     late = "a " * (2**19 - 1) + f"a{text[::-1]} {text}"
-    texts = {"a.txt": text, "late.txt": late, "plain.txt": "Tea", "a.csv": text}
+    texts = {"a.txt": text, "late.txt": late, "plain.txt": "Tea\n", "a.csv": text}
     for name, each in texts.items():
         stored = f'text\n"{each}"' if name == "a.csv" else each
         files = {f"own/{name}": stored.encode(encoding), f"utf8/{name}": stored.encode()}
@@ -160,7 +161,32 @@ def test_an_encoding_leaves_utf8_files_alone(vo, tmp_path, encoding, text):
         read = (
             voyage_tok.read_text(tmp_path / folder / name, encoding) for name in list(texts)[:3]
         )
-        assert list(map("".join, read)) == [text, late, "Tea"]
+        assert list(map("".join, read)) == [text, late, "Tea\n"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["你好世界", "你好", "世界上"])
+def test_utf16_whose_bytes_are_all_ascii_is_read_as_named(vo, tmp_path, encoding, text):
+    write_files(tmp_path, {"a.txt": text.encode(encoding)})
+    assert [each.text for each in vo.chunks(tmp_path, MODEL, encoding=encoding)] == [text]
+    assert vo.scan(tmp_path, MODEL, encoding=encoding).total == vo.estimate([text], MODEL)
+
+
+def test_a_file_in_two_encodings_is_not_advised_the_option_that_it_had(tmp_path):
+    write_files(tmp_path, {"a.txt": "café ".encode() * 500_000 + b"caf\xe9 noir"})
+    with pytest.raises(InvalidRequestError, match=r"byte 3,000,003\. It starts as UTF-8"):
+        list(voyage_tok.read_text(tmp_path / "a.txt", "cp1252"))
+
+
+@pytest.mark.parametrize(("length", "nuls"), [(200, 4), (20_000, 5_000), (2**20 - 2, 4)])
+def test_a_run_of_nuls_fails_a_text_but_a_stray_one_does_not(vo, tmp_path, length, nuls):
+    files = {"cut.md": "a " * (length // 2) + "\0" * nuls, "stray.md": "Green\0tea"}
+    report = vo.scan(write_files(tmp_path, files), MODEL, truncate=True)
+    (reason,) = report.failed.values()
+    assert f"run of NULs near character {length:,}" in reason
+    assert report.total.totals() == vo.estimate([files["stray.md"]], MODEL).totals()
+    with pytest.raises(InvalidRequestError, match="run of NULs"):
+        list(voyage_tok.read_text(tmp_path / "cut.md"))
 
 
 def message(body="Body text", encoding=None):
@@ -219,6 +245,7 @@ def test_a_key_is_found_where_the_stored_bytes_hide_it(vo, tmp_path):
         "Inbox": message(rows[-1]["text"], "base64"),
     }
     report = vo.scan(write_files(tmp_path, files), MODEL)
-    assert set(report.skipped) == {str(tmp_path / name) for name in files}
-    assert all("private key" in reason for reason in report.skipped.values())
+    left_out = {**report.skipped, **report.failed}
+    assert set(left_out) == {str(tmp_path / name) for name in files}
+    assert all("private key" in reason for reason in left_out.values())
     assert vo.scan(tmp_path / "a.parquet", MODEL).files

@@ -14,8 +14,13 @@ from ..error import InvalidRequestError
 BLOCK_BYTES = 1 << 20
 MAX_LINE_CHARS = 64_000_000
 _BINARY_PROBE = 8_192
-# UTF-16 has NULs and ISO-2022 has escapes. Bytes without any of these read alike in all encodings.
+# Exports leave a stray NUL. A run of them is where a crash or a bad copy lost data.
+NUL_RUN = "\0" * 4
+# What ASCII text lacks. UTF-16 mostly has NULs, and ISO-2022 has escapes.
 _TELLING_BYTE = re.compile(rb"[\0\x1b\x80-\xff]")
+_PRINTABLE = re.compile(rb"[\t-\r -~]*")
+_NAME_IT = "Name its encoding with --encoding (encoding=), such as {other}."
+_SAVE_IT = "It starts as UTF-8, so --encoding does not apply. Save all of it in one encoding."
 # chardet forgives a last character that is cut off, unless something follows it.
 _END = b"\n"
 
@@ -56,18 +61,28 @@ def byte_blocks(file: IO[bytes]) -> Iterator[bytes]:
 
 def text_blocks(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
     """Decode a file by the `encoding` option, which applies only if the file is not UTF-8."""
-    blocks, offset = iter(blocks), 0
+    blocks, offset, fix = iter(blocks), 0, _NAME_IT
     if not means_utf8(encoding):
         for block in blocks:
-            if _TELLING_BYTE.search(block):
+            if _TELLING_BYTE.search(block) or (not offset and _is_wide_text(block, encoding)):
                 # The next block completes a character that this one cuts.
                 following = next(blocks, b"")
-                encoding = "utf-8" if _is_utf8(block + (following or _END)) else encoding
+                if _is_utf8(block + (following or _END)):
+                    encoding, fix = "utf-8", _SAVE_IT
                 blocks = chain([block + following], blocks)
                 break
             yield block.decode("ascii")
             offset += len(block)
-    yield from decoded_blocks(blocks, encoding, offset)
+    yield from decoded_blocks(blocks, encoding, offset, fix)
+
+
+def _is_wide_text(start: bytes, encoding: str) -> bool:
+    """Whether bytes below 128 are in the UTF-16 that was named, as a few Chinese words may be.
+
+    They are ASCII only if they are printable, with white space among them.
+    """
+    is_wide = find_encoding(encoding).codec_info.name.startswith("utf-16")
+    return is_wide and not (_PRINTABLE.fullmatch(start) and re.search(rb"\s", start))
 
 
 def _is_utf8(data: bytes) -> bool:
@@ -83,8 +98,13 @@ def decode(data: bytes, encoding: str) -> str:
     return "".join(decoded_blocks([data], encoding))
 
 
-def decoded_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> Iterator[str]:
-    """Do what `decode` does, a block at a time. `offset` is where in the file the blocks start."""
+def decoded_blocks(
+    blocks: Iterable[bytes], encoding: str, offset: int = 0, fix: str = _NAME_IT
+) -> Iterator[str]:
+    """Do what `decode` does, a block at a time.
+
+    `offset` is where in the file the blocks start, and `fix` is the advice if they don't decode.
+    """
     start, end = b"", offset
 
     def counted() -> Iterator[bytes]:
@@ -104,28 +124,45 @@ def decoded_blocks(blocks: Iterable[bytes], encoding: str, offset: int = 0) -> I
     except UnicodeDecodeError as error:
         if at_start and 0 in start:
             raise _full_of_nuls(start) from None
-        raise _undecodable(error, encoding, end - len(error.object)) from None
+        raise _undecodable(error, encoding, end - len(error.object), fix) from None
 
 
-def _undecodable(error: UnicodeDecodeError, encoding: str, offset: int) -> UndecodableError:
+def _undecodable(
+    error: UnicodeDecodeError, encoding: str, offset: int, fix: str
+) -> UndecodableError:
     # A byte-order mark may have overruled `encoding`. Python calls all 8-bit ones "charmap".
     used = encoding if error.encoding == "charmap" else error.encoding
     other = "mac_roman" if find_encoding(encoding).codec_info.name == "cp1252" else "cp1252"
     return UndecodableError(
-        f"is not valid {used} at byte {offset + error.start:,}. "
-        f"Name its encoding with --encoding (encoding=), such as {other}."
+        f"is not valid {used} at byte {offset + error.start:,}. {fix.format(other=other)}"
     )
 
 
+def without_nul_runs(blocks: Iterable[str], offset: int = 0) -> Iterator[str]:
+    """Pass a plain text's blocks on, from `offset`, and fail at a run of NULs."""
+    tail = ""
+    for block in blocks:
+        if "\0" in block and (place := (tail + block).find(NUL_RUN)) >= 0:
+            raise InvalidRequestError(
+                f"has a run of NULs near character {offset - len(tail) + place:,}, where data may "
+                "be lost. Get a sound copy, or remove them."
+            )
+        tail, offset = block[-len(NUL_RUN) :], offset + len(block)
+        yield block
+
+
 def whole_text(data: bytes, encoding: str) -> str | None:
-    """Give what `text_blocks` does for a short file, sooner. None where it would raise."""
-    if not means_utf8(encoding) and (not _TELLING_BYTE.search(data) or _is_utf8(data + _END)):
-        encoding = "utf-8"
+    """Decode a short plain text the quick way. None where it needs `text_blocks`, or is damaged."""
+    if not means_utf8(encoding):
+        if _is_wide_text(data, encoding):
+            return None
+        if not _TELLING_BYTE.search(data) or _is_utf8(data + _END):
+            encoding = "utf-8"
     try:
         text: str = webencodings.decode(data, find_encoding(encoding), "strict")[0]
     except UnicodeError:
         return None
-    return None if _is_binary(text[:_BINARY_PROBE]) else text
+    return None if "\0" in text else text
 
 
 def _is_binary(head: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..error import InvalidRequestError
 from ..find import File, named_file
 from ..find.omission import omission
-from .decoding import BinaryFileError, byte_blocks, find_encoding, text_blocks
+from .decoding import BinaryFileError, byte_blocks, find_encoding, text_blocks, without_nul_runs
 from .formats import format_of
 
 Recut = Callable[[Iterator[str]], Iterable[str]]
@@ -33,7 +33,7 @@ def _blocks(file: File, encoding: str, through: Recut) -> Iterator[str]:
             # A PDF may be all ASCII, and would pass for text.
             if format_of(file.extension).holds == "pages":
                 raise InvalidRequestError(f"is not plain text. {_USE_ESTIMATE}")
-            yield from through(text_blocks(byte_blocks(opened), encoding))
+            yield from through(without_nul_runs(text_blocks(byte_blocks(opened), encoding)))
     except BinaryFileError as error:
         raise InvalidRequestError(f"{name} is binary, not text. {_USE_ESTIMATE}") from error
     except Exception as error:  # Remote file systems and codecs raise their own kinds.

@@ -6,7 +6,14 @@ from itertools import chain, islice
 
 from ..error import InvalidRequestError
 from ..find.omission import SkipError
-from .decoding import BLOCK_BYTES, BinaryFileError, UndecodableError, byte_blocks, text_blocks
+from .decoding import (
+    BLOCK_BYTES,
+    BinaryFileError,
+    UndecodableError,
+    byte_blocks,
+    text_blocks,
+    without_nul_runs,
+)
 from .ranges import character_start, is_utf8, range_blocks
 from .source import ByteRanges, Content, LongText, Source, Span, Texts
 
@@ -69,11 +76,14 @@ def one_document(blocks: Iterator[str]) -> Texts | LongText:
 def _read(source: Source) -> Texts | LongText:
     if source.span:
         start, _ = source.span.where
-        return one_document(range_blocks(source.file, start, source.span.size))
+        return one_document(
+            without_nul_runs(range_blocks(source.file, start, source.span.size), start)
+        )
     blocks = byte_blocks(source.file)
     first = list(islice(blocks, 1))
     try:
-        return one_document(text_blocks(chain(first, blocks), source.reading.encoding))
+        decoded = text_blocks(chain(first, blocks), source.reading.encoding)
+        return one_document(without_nul_runs(decoded))
     except UndecodableError:
         start = first[0][:_CONTROL_WITHIN]
         if _HOLDS_CONTENT.match(start) or (b"\0" not in start and _CONTROL.search(start)):

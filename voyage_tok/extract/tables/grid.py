@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 from ...display import plural
 from ...error import InvalidRequestError
 from ...text.inputs import SLICE_CHARS
+from ..decoding import NUL_RUN
 from ..source import Content, Note, Reading
 from .header import Header, Line, NumberedLine, is_blank
 from .rows import BATCH_ROWS, Cells, Table, Unreadable
 from .selection import NoColumnError
 from .texts import read_table
 
-# Exports leave a stray NUL in a cell. A run of them is where a crash or a bad copy lost data.
-_NUL_RUN = "\0" * 4
 _HAS_NULS = Unreadable("has a run of NUL characters, where data may be lost. Get a sound copy.")
 _CONTINUES = Unreadable("continues the row above. Quote a cell that holds a line break.")
 
@@ -108,7 +107,7 @@ class Grid:
             elif line in repeats:
                 self._repeats.add(number)
             else:
-                if _NUL_RUN in text:
+                if NUL_RUN in text:
                     line = [_HAS_NULS]
                 lines.append(line if len(line) == width else self._fitted(number, line, width))
                 numbers.append(number)
