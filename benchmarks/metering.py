@@ -8,6 +8,7 @@ import random
 import shutil
 import statistics
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -123,7 +124,10 @@ def throughput(ledger, duration=4):
             with meter.scope(tenant=f"tenant-{number}", budget=10**5):
                 http.post("/embeddings", json={"model": "voyage-4", "input": [QUERY]})
 
-        send(), send(), ready.wait(60)
+        send()
+        for loading in set(threading.enumerate()) - {threading.current_thread()}:
+            loading.join()  # The engine.
+        send(), ready.wait(60)
         sent, end = 0, time.monotonic() + duration
         while time.monotonic() < end:
             send()

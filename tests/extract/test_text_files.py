@@ -247,5 +247,6 @@ def test_a_key_is_found_where_the_stored_bytes_hide_it(vo, tmp_path):
     report = vo.scan(write_files(tmp_path, files), MODEL)
     left_out = {**report.skipped, **report.failed}
     assert set(left_out) == {str(tmp_path / name) for name in files}
+    assert set(report.skipped) == {str(tmp_path / "Inbox")}
     assert all("private key" in reason for reason in left_out.values())
     assert vo.scan(tmp_path / "a.parquet", MODEL).files

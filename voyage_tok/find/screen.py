@@ -13,7 +13,7 @@ from .streams import HEAD_BYTES, PassThroughStream
 # A larger file with a key in it is mostly other content, which is then missing from the total.
 MAX_KEY_FILE_BYTES = 1_000_000
 # So are the files that always hold rows, whatever their size.
-_ROW_FILES = ".csv", ".tsv", ".tab", ".jsonl", ".ndjson"
+_ROW_FILES = ".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".parquet", ".arrow", ".feather", ".bson"
 _PRIVATE_KEY = "a private key"
 _MINIFIED_LINE_BYTES = 500
 _LFS_POINTER = re.compile(

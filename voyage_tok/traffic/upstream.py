@@ -19,6 +19,7 @@ from .plain import PlainResponse, RefusedError
 _NOT_PASSED = HOP_HEADERS | {"content-length", "accept-encoding", TARGET_HEADER.lower()}
 # As long as the official SDK waits for a reply.
 _TIMEOUT = {"timeout": httpx.Timeout(600, connect=20).as_dict()}
+_parsed = functools.lru_cache(64)(httpx.URL)
 
 
 class Upstream:
@@ -88,7 +89,7 @@ def _original(url: str, headers: Mapping[str, str], body: bytes) -> httpx.Reques
         if name not in _NOT_PASSED
     ]
     passed.append((b"accept-encoding", b"gzip"))
-    return httpx.Request("POST", url, headers=passed, content=body, extensions=_TIMEOUT)
+    return httpx.Request("POST", _parsed(url), headers=passed, content=body, extensions=_TIMEOUT)
 
 
 def _refusal(error: Exception) -> RefusedError:
