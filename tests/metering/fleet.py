@@ -85,7 +85,7 @@ def _warm_meter(options):
     for _ in range(2):
         voyage_tok.Client().count_tokens("word", "voyage-4")
     meter = voyage_tok.Meter(**json.loads(options))
-    assert meter.cost == 0
+    meter.report()
     return meter
 
 

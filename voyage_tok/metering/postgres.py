@@ -131,15 +131,18 @@ class _Batching:
 
 @functools.cache
 def _impatient_connection(psycopg: Any) -> Any:
-    from psycopg.sql import Literal
-
     class ImpatientConnection(psycopg.Connection):  # type: ignore[misc]
         """Gives up on a server that has frozen, which no timeout of TCP or of its own would end."""
 
         patience = _READ_SECONDS
 
         def literal(self, value: object) -> str:
-            return repr(value) if type(value) is int else Literal(value).as_string(self)
+            """A number or a text as SQL. libpq quotes it, since `sql.Literal` is slow."""
+            if isinstance(value, int | float):
+                return repr(value)
+            encoding = self.info.encoding
+            quoted = psycopg.pq.Escaping(self.pgconn).escape_literal(str(value).encode(encoding))
+            return str(quoted, encoding)
 
         def wait(self, steps: Any, *arguments: Any, **options: Any) -> Any:
             return super().wait(self._until_late(steps), *arguments, **options)
