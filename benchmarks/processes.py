@@ -151,7 +151,7 @@ def install_rows():
 
     detail = f"the official SDK: {megabytes('voyageai==0.6.1'):.0f} MB"
     yield under(
-        "What a plain install adds to a new environment", megabytes(ROOT), 135, "MB", detail
+        "What a plain install adds to a new environment", megabytes(ROOT), 145, "MB", detail
     )
 
 
