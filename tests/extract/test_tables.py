@@ -288,3 +288,11 @@ def test_written_tables_come_back_cell_for_cell(vo, tmp_path, write, dialect):
     rows.update(chunk.path for chunk in vo.chunks(tmp_path, MODEL, on_failure=failed.setdefault))
     assert rows == {path: len(texts) for path, texts in written.items() if path not in failed}
     assert len(failed) < 6
+
+
+def test_a_separator_at_the_end_of_every_line_changes_no_text(vo, tmp_path):
+    lines = ["tea,origin,colour", "Sencha,Japan,green", "Assam,India,black"]
+    for end in ("\n", ",\n"):
+        (tmp_path / "a.csv").write_text(end.join([*lines, ""]))
+        first, _ = vo.chunks(tmp_path / "a.csv", "voyage-4")
+        assert first.text == "tea: Sencha\norigin: Japan\ncolour: green"

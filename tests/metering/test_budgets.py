@@ -206,6 +206,7 @@ for _ in range(2):
 """
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="that release opens no SQLite file there")
 def test_a_ledger_of_0_2_0_opens_whole_and_that_release_then_stops(ledger, voyage, send):
     voyage.script.extend([200, 504])
     with subprocess.Popen(

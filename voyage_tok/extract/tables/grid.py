@@ -30,8 +30,11 @@ class GridRows(NamedTuple):
         return self.numbers, [[line[place] for line in self.lines] for place in places]
 
     def cells(self) -> Iterator[tuple[int, Cells]]:
+        # A separator at the end of every line makes a last column with no name and no values.
+        is_last_unnamed = self.names[-1] == f"#{len(self.names)}"
         for number, line in zip(self.numbers, self.lines, strict=True):
-            yield number, zip(self.names, line, strict=False)
+            kept = line[:-1] if is_last_unnamed and not line[-1].strip() else line
+            yield number, zip(self.names, kept, strict=False)
 
     def other_names(self, known: frozenset[str]) -> set[str]:
         return set(self.names) - known
