@@ -50,7 +50,7 @@ class Chain:
         return self.books.is_voyage(request)
 
     async def handle(self, request: Request, send: Send) -> Response:
-        waiting = ON_LOOP if request.is_async else BLOCKING
+        waiting = _waiting_for(request)
         read = functools.partial(self._read, request)
         with unsent_unless(lambda: False):
             is_quick = len(request.body) < _SMALL_BYTES and self.books.is_ready(request.model)
@@ -98,7 +98,7 @@ class Chain:
         self, request: Request, send: Send, hold: Hold, max_wait: float | None
     ) -> Response:
         """Send one request under its hold."""
-        waiting = ON_LOOP if request.is_async else BLOCKING
+        waiting = _waiting_for(request)
         await hold.admit(waiting, max_wait)
         outer = _sending.get()
         _sending.set((*outer, hold))
@@ -141,7 +141,7 @@ class Chain:
         self, request: Request, send: Send, order: Order, parts: list[Order], parent: Hold | None
     ) -> Response:
         """Hold the whole, send its parts in order, and give one reply, or the first failure."""
-        waiting = ON_LOOP if request.is_async else BLOCKING
+        waiting = _waiting_for(request)
         charges = list(map(self._charge, parts))
         spend = add_up(charge.spend for charge in charges)
         largest = max(charges, key=lambda charge: charge.load)
@@ -169,7 +169,7 @@ class Chain:
         self, request: Request, send: Send, charge: Charge, whole: Hold, max_wait: float | None
     ) -> Response:
         """The caller's own retry would send, and pay for, the earlier parts again."""
-        waiting: Waiting = ON_LOOP if request.is_async else BLOCKING
+        waiting = _waiting_for(request)
         for pause, rate_limited_pause in zip(_PAUSES, _RATE_LIMITED_PAUSES, strict=True):
             try:
                 response = await self._send(request, send, self._hold(charge, whole), max_wait)
@@ -182,6 +182,10 @@ class Chain:
                 pass  # Each library has errors of its own. One that lasts is raised below.
             await waiting.sleep(pause * pacing.WINDOW)
         return await self._send(request, send, self._hold(charge, whole), max_wait)
+
+
+def _waiting_for(request: Request) -> Waiting:
+    return ON_LOOP if request.is_async else BLOCKING
 
 
 def _reply_of(response: Response) -> dict[str, Any]:

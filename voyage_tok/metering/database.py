@@ -11,12 +11,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ..error import LedgerError
 from . import schema
 from .dialect import PATIENCE, Connection, LockedError, SqlDialect
+from .location import Location
 
 T = TypeVar("T")
 log = logging.getLogger("voyage_tok")
@@ -55,7 +55,7 @@ class UnavailableError(LedgerError):
 Work = Callable[[Transaction], T]
 
 
-def opened(location: str | Path | None, create: bool, upgrade: bool) -> "Database":
+def opened(location: Location, create: bool, upgrade: bool) -> "Database":
     """This process's one connection to a ledger, however many meters and copies use it."""
     with _forking:
         key = location or object()
@@ -75,7 +75,7 @@ class Database:
         is_forked_copy: Whether it lives in the memory of the process that this one was forked from.
     """
 
-    def __init__(self, location: str | Path | None) -> None:
+    def __init__(self, location: Location) -> None:
         self.dialect = _dialect(location)
         self.in_memory = location is None
         self.is_sick = self.has_stored_budgets = self.is_forked_copy = False
@@ -308,7 +308,7 @@ def _nothing(transaction: Transaction) -> None:
     """The work of a transaction that is only for what is owed."""
 
 
-def _dialect(location: str | Path | None) -> SqlDialect:
+def _dialect(location: Location) -> SqlDialect:
     if isinstance(location, str):
         from .postgres import PostgreSQL
 

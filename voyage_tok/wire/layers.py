@@ -52,10 +52,6 @@ def set_relay(relays: Sequence[Layer], is_sealed: bool) -> None:
         _watch_other_libraries()
 
 
-def meters() -> tuple[Layer, ...]:
-    return _meters
-
-
 def for_request(method: str | None, url: str) -> tuple[Layer, ...]:
     """The layers that may want this request. For nearly all traffic there are none."""
     if is_billed(method, url):
