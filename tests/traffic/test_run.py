@@ -244,7 +244,9 @@ def test_a_bound_and_a_refusal_are_shown(run):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_reaches_the_command_and_the_bill_is_still_printed(tmp_path, variables, number):
-    code = PRELUDE + "import time; embed(3); print('ready', flush=True); time.sleep(60)"
+    # A test run in the background ignores SIGINT, and the command would inherit that.
+    code = PRELUDE + "import signal, time; signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
+    code += "embed(3); print('ready', flush=True); time.sleep(60)"
     with subprocess.Popen(
         [*COMMAND, "run", "--mock", "--", sys.executable, "-c", code],
         env=environment(**variables),
