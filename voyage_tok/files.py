@@ -2,7 +2,8 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from .error import InvalidRequestError
 
@@ -19,6 +20,16 @@ def configured_path(given: object, setting: str) -> Path | None:
     if not isinstance(path, str | os.PathLike):
         raise InvalidRequestError(f"{setting} is {path!r}. Pass a path.")
     return Path(os.path.expanduser(path)).absolute()
+
+
+def sqlite_uri(path: PurePath, mode: str) -> str:
+    """The URI by which SQLite opens an absolute path, in the mode "ro", "rw" or "rwc".
+
+    `Path.as_uri` makes the server of a Windows network path the URI's host, which SQLite refuses.
+    Here the host is always empty, and the server stays in the path.
+    """
+    name = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file:///{name.removeprefix('/')}?mode={mode}"
 
 
 def check_replaceable(path: Path, force: bool) -> None:

@@ -8,11 +8,13 @@ import time
 from contextlib import closing
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import PureWindowsPath
 
 import pytest
 
 from voyage_tok import Meter, read_ledger
 from voyage_tok.error import BudgetExceededError, InvalidRequestError, LedgerError
+from voyage_tok.files import sqlite_uri
 
 from ..support.postgres import PASSWORD
 from ..support.servers import dead_address
@@ -202,3 +204,23 @@ def test_a_meter_shows_no_password(postgres):
 def test_bad_arguments(call, cause):
     with pytest.raises(InvalidRequestError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (r"\\server\share\my spend.db", "file:////server/share/my%20spend.db?mode=ro"),
+        (r"C:\data\spend.db", "file:///C:/data/spend.db?mode=ro"),
+    ],
+)
+def test_a_windows_path_gives_sqlite_no_host(path, uri):
+    assert sqlite_uri(PureWindowsPath(path), "ro") == uri
+
+
+def test_a_ledgers_name_may_hold_what_is_special_in_a_uri(tmp_path):
+    path = tmp_path / "a b?mode=ro#%41é.db"
+    Meter(ledger=path).record(reply(5))
+    # With two slashes in front, it has the form of a network path.
+    with closing(sqlite3.connect(sqlite_uri(type(path)(f"/{path}"), "ro"), uri=True)) as database:
+        assert database.execute("SELECT total_tokens FROM voyage_tok_days").fetchall() == [(5,)]
+    assert path.is_file()

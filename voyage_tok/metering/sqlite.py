@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from ..error import LedgerError
+from ..files import sqlite_uri
 from .dialect import PATIENCE, Connection, LockedError
 
 
@@ -32,7 +33,7 @@ class SQLite:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
             elif not self._path.exists():
                 raise LedgerError(f"There is no ledger at {self.name}. Check the path.")
-            address = f"{self._path.as_uri()}?mode={'rwc' if create else 'rw'}"
+            address = sqlite_uri(self._path, "rwc" if create else "rw")
         connection = sqlite3.connect(
             address, timeout=PATIENCE, isolation_level=None, check_same_thread=False, uri=True
         )
