@@ -1,17 +1,20 @@
 """Every public call and command, on a short input, a typical one and ten times that."""
 
+import datetime
 import json
 import tempfile
 from pathlib import Path
 
-from . import chat, contenders, inputs
+from . import chat, contenders, inputs, metering
 from .contenders import MODEL, MULTIMODAL
-from .harness import NEW, OLD, best_process, in_new_process, seconds, steady, times
+from .harness import NEW, OLD, best_process, in_new_process, process, python, seconds, steady, times
 from .processes import COMMAND, SCRIPT
 
 HEADER = "Call", "Input", "On 1.x", "On 0.23", "Official SDK", "Fastest other", "Lead over the SDK"
 SIZES = {"short": 80, "typical": 100_000, "10 times": 1_000_000}
 _TURNS = {"short": 0, "typical": 3, "10 times": 30}
+_LEDGER_ROWS = {"short": 1, "typical": 10_000, "10 times": 100_000}
+_PIPELINE = "examples/pipeline.py"
 _REPLY = '<tool_call>\n{"name": "wind", "arguments": {"place": "Oslo, Norway"}}\n</tool_call>\n'
 
 
@@ -67,6 +70,24 @@ def _chat_calls(model, given, get_json_schema):
     }
 
 
+def _traffic_calls(given):
+    """Requests that the mock answers. The second is cut into ten, by a low cap on inputs."""
+    import httpx
+
+    import voyage_tok
+    from tests.metering.samples import catalog_with
+
+    url = f"{voyage_tok.MockVoyage().__enter__().url}/embeddings"
+    request = {"model": MODEL, "input": given.texts[:1_000], "encoding_format": "base64"}
+    catalog = catalog_with(inputs.FOLDER, request_inputs=max(1, len(given.texts) // 10))
+    plain = httpx.Client()
+    metered = httpx.Client(transport=voyage_tok.Meter(catalog=catalog).transport())
+    return {
+        "A request to `MockVoyage`": lambda: plain.post(url, json=request).raise_for_status(),
+        "The same, metered and split": lambda: metered.post(url, json=request).raise_for_status(),
+    }
+
+
 def ours(given):
     import voyage_tok
 
@@ -82,12 +103,22 @@ def ours(given):
             "`estimate`": lambda: vo.estimate(given.texts, MODEL),
             "`batches`": lambda: list(vo.batches(given.texts, MODEL)),
             "`scan`": lambda: vo.scan(given.folder, MODEL),
+            "`chunks`": lambda: list(vo.chunks(given.folder, MODEL, chunk_tokens=512)),
+            "`chunks`, `splitter=`": lambda: list(
+                vo.chunks(given.folder, MODEL, splitter=lambda text: inputs.chunks(text, 2_000))
+            ),
+            "`batches` of `chunks`": lambda: list(
+                vo.batches(vo.chunks(given.folder, MODEL, chunk_tokens=512), MODEL)
+            ),
+            "`expand_wildcards`": lambda: voyage_tok.expand_wildcards(given.folder / "**/*.md"),
             "`Meter.record`": lambda: meter.record(given.response),
+            "`Meter.set_budget`": lambda: meter.set_budget(10**6),
             "`model`, `models`": lambda: (vo.model(MODEL), vo.models()),
             "`chat.count`": lambda: model.count(given.messages, chat.TOOLS).total,
             "`chat.parse_response`": lambda: model.parse_response(given.reply),
         }
         | _chat_calls(model, given, voyage_tok.get_json_schema)
+        | _traffic_calls(given)
     )
 
 
@@ -159,12 +190,18 @@ def time_calls(who, size):
 def _time_commands(size, out):
     """Whole processes, in the shape of time_calls: for 1.x, 0.23, the SDK and the others."""
     page, request = inputs.page(SIZES[size]), chat.request(_TURNS[size])
+    ledger, requests = out / "spend.db", out / "requests"
+    in_new_process(NEW, metering.fill, str(ledger), _LEDGER_ROWS[size])
     commands = {
         "count": ([page], ["count", page]),
         "tokens": ([page, "--ids"], ["tokens", page]),
         "truncate": ([page, "-n", 500], ["truncate", page]),
         "estimate": ([folder(size)], ["count", folder(size)]),
-        "batch": ([folder(size), "--out", out, "--force"], ["count", folder(size)]),
+        "batch": ([folder(size), "--out", requests, "--force"], ["count", folder(size)]),
+        "run": (["--mock", "--yes", "--", python(NEW), _PIPELINE, page], None),
+        "usage": ([ledger, "--by", "tenant"], None),
+        "budget": ([ledger, 50, "--period", "month", "--tag", "tenant=*"], None),
+        "unsettled": ([ledger], None),
         "chat": ([request, "-m", chat.chat_model()], None),
         "models": ([], None),
         "download": ([MODEL, "--to", out], None),
@@ -177,6 +214,10 @@ def _time_commands(size, out):
         if script:
             sdk[name] = best_process(OLD, SCRIPT, "official", *script, runs=3)[0]
             other[f"{name}|bare 1.x"] = best_process(NEW, SCRIPT, "bare", *script, runs=3)[0]
+    # Only the first of these has rows to delete, so it runs once.
+    tomorrow = datetime.date.today() + datetime.timedelta(1)
+    pruned = process(NEW, *COMMAND, "prune", ledger, "--before", tomorrow)[0]
+    new["`voyage-tok prune`"] = pruned
     theirs = best_process(OLD, "-c", chat.THEIRS, chat.chat_model(), request, runs=3)
     return new, old, sdk, other | {"`voyage-tok chat`|transformers": theirs[0]}
 
@@ -203,12 +244,18 @@ def rows():
         for call in new:
             if size == "short" or call not in _SIZELESS:
                 table.setdefault(call, []).append(
-                    _row(call, size, new[call], old[call], sdk.get(call), other)
+                    _row(call, size, new[call], old.get(call), sdk.get(call), other)
                 )
     return [row for group in table.values() for row in group]
 
 
-_SIZELESS = "`get_json_schema`", "`model`, `models`", "`voyage-tok models`", "`voyage-tok download`"
+_SIZELESS = (
+    "`Meter.set_budget`",
+    "`get_json_schema`",
+    "`model`, `models`",
+    "`voyage-tok models`",
+    "`voyage-tok download`",
+)
 
 
 def _row(call, size, new, old, sdk, other):
@@ -219,7 +266,7 @@ def _row(call, size, new, old, sdk, other):
         call if size == "short" else "",
         "" if call in _SIZELESS else size,
         seconds(new),
-        seconds(old),
+        seconds(old) if old else "",
         seconds(sdk) if sdk else "",
         f"{seconds(min(rivals)[0])}, {min(rivals)[1]}" if rivals else "",
         f"{times(sdk / new)}, {times(sdk / old)}" if sdk else "",

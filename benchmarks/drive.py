@@ -87,7 +87,7 @@ def count_each(folder):
 def _run_usual(job, folder):
     command = [usual_python(), SCRIPT, job, folder]
     done = subprocess.run(
-        command, cwd=ROOT, env=harness._variables(), capture_output=True, check=True
+        command, cwd=ROOT, env=harness.variables(), capture_output=True, check=True
     )
     return done.stdout.splitlines()[-1]
 
@@ -97,7 +97,7 @@ def _peak(folder):
     import psutil
 
     command, started, peak = [harness.python(NEW), *_estimate(folder)], time.perf_counter(), 0
-    with psutil.Popen(command, cwd=ROOT, env=harness._variables(), stdout=subprocess.DEVNULL) as it:
+    with psutil.Popen(command, cwd=ROOT, env=harness.variables(), stdout=subprocess.DEVNULL) as it:
         while it.poll() is None:
             try:
                 peak = max(

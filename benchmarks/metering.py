@@ -181,7 +181,7 @@ def paced(ledger):
     return share, windows, voyage.too_many, statistics.quantiles(waits, n=20)[-1]
 
 
-def fill(path):
+def fill(path, rows=ROWS):
     """A year of requests, written by the ledger's own code, many to a transaction."""
     from voyage_tok.billing.bill import Tally
     from voyage_tok.billing.spend import priced
@@ -191,10 +191,10 @@ def fill(path):
     ledger, rng, catalog = Ledger(Path(path)), random.Random(0), load_catalog()
 
     def write(transaction):
-        for row in range(ROWS):
+        for row in range(rows):
             model, tags = rng.choice(MODELS), {"tenant": f"tenant-{rng.randrange(TENANTS)}"}
             spend = priced(catalog.model(model), Tally(rng.randint(5, 50_000)))
-            sent = transaction.now - DAYS * 86_400 * (1 - row / ROWS)
+            sent = transaction.now - DAYS * 86_400 * (1 - row / rows)
             ledger.put(transaction, RowKey(new_id(), model, tags), spend, sent)
 
     ledger.database.transact(write)
