@@ -71,7 +71,11 @@ class RemoteTree:
         filesystem, path = self._reach(place)
         if not _lists_flat(place):
             return _one_level(filesystem, path, place)[0]
-        nodes, is_complete = ([], False) if deep else _one_level(filesystem, path, place)
+        nodes: list[Node] = []
+        is_complete = False
+        # Azure's `ls` drops keys with "//", and all those under a placeholder, without a sign.
+        if not deep and not _is_on_azure(place):
+            nodes, is_complete = _one_level(filesystem, path, place)
         if not is_complete:
             self._listed |= _all_levels(filesystem, path, place)
             nodes = self._listed[place]
@@ -179,7 +183,13 @@ def _all_levels(filesystem: Any, path: str, url: str) -> dict[str, list[Node]]:
     """List all the keys under a prefix, a thousand to a request, and sort them into folders."""
     prefix = f"{path.rstrip('/')}/"
     listed: dict[str, list[Node]] = {url: []}
-    for key, info in filesystem.find(path, detail=True).items():
+    if _is_on_azure(url):
+        # Its `find` stops at a path that is an object, so it starts from the container.
+        container, _, start = path.partition("/")
+        keys = filesystem.find(container, prefix=start, detail=True)
+    else:
+        keys = filesystem.find(path, detail=True)
+    for key, info in keys.items():
         if not key.startswith(prefix):
             continue
         *folders, name = key.removeprefix(prefix).split("/")
@@ -234,8 +244,12 @@ def _check_unchanged(filesystem: Any, path: str, size: int, stamp: Stamp) -> Non
 
 
 def _lists_flat(url: str) -> bool:
-    """Whether `find` gives every key under a prefix, as it is stored. Azure's alters some."""
-    return urls.without_caches(url).startswith(("s3://", "s3a://", "gs://", "gcs://", "hf://"))
+    """Whether it is in a bucket, where `find` gives every key under a prefix."""
+    return urls.is_in_bucket(urls.without_caches(url))
+
+
+def _is_on_azure(url: str) -> bool:
+    return urls.without_caches(url).startswith(urls.AZURE)
 
 
 def _is_on_hub(url: str) -> bool:

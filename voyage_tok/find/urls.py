@@ -9,7 +9,8 @@ _URL = re.compile(r"[a-z][a-z0-9+]+(://|::)")
 _CACHES = re.compile(r"(?:(?:simplecache|filecache|blockcache|cached)(?:://)?::)*")
 # These read a file that the rest of the chain names, which may be a bare local path.
 _WRAPPERS = "zip", "tar", "libarchive", "reference", "dir"
-_BUCKETS = "s3://", "s3a://", "gs://", "gcs://", "az://", "abfs://", "abfss://", "hf://"
+AZURE = "az://", "abfs://", "abfss://"
+_BUCKETS = "s3://", "s3a://", "gs://", "gcs://", "hf://", *AZURE
 
 
 class UrlChain(NamedTuple):
