@@ -1,6 +1,7 @@
 import base64
 import gzip
 import io
+import itertools
 import os
 import re
 import struct
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fractions import Fraction
 
+import av
 import httpx
 import pytest
 from PIL import Image, PngImagePlugin
@@ -243,6 +245,16 @@ def test_base64_as_people_write_it(vo, clip, encode):
 def test_real_frames_are_counted(vo, tmp_path, shape, options, frames):
     path = write_clip(tmp_path / "a.mp4", 320, 240, *shape, **options)
     assert usage(vo, [path])[2] == 76_800 * frames
+
+
+@pytest.mark.parametrize("times", [range(40), [n for n in range(62) if n % 11 < 7]])
+def test_a_trimmed_clip_counts_the_frames_that_play(tmp_path, times):
+    whole = write_clip(tmp_path / "whole.mp4", 32, 32, 40, rate=30, times=times, reordered=True)
+    for seconds, packets in itertools.product((-0.3, 0, 0.04, 0.11, 0.52), (26, 27, 28, 29)):
+        path = samples.trim_clip(whole, tmp_path / "trimmed.mp4", seconds, packets)
+        with av.open(path) as container:
+            played = len(list(container.decode(video=0)))
+        assert f" {played} frames" in repr(Video.from_path(path)), (seconds, packets)
 
 
 def test_optimizing_fits_the_context(vo, tmp_path):

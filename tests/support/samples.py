@@ -55,12 +55,15 @@ def segment(kind, value):
     return {"content": [{"type": kind, kind: value}]}
 
 
-def write_clip(path, width, height, frames, rate=10, times=None, noise=False, **options):
+def write_clip(
+    path, width, height, frames, rate=10, times=None, noise=False, reordered=False, **options
+):
     """`times` gives each frame's own time in 1/`rate` s, for a variable frame rate."""
     with av.open(str(path), "w", options=options) as container:
         codec = "libvpx" if path.suffix == ".webm" else "libx264"
         shape = {"width": width, "height": height, "pix_fmt": "yuv420p"}
-        stream = container.add_stream(codec, Fraction(rate), {"preset": "ultrafast"}, **shape)
+        settings = {"preset": "ultrafast"} | ({"bf": "3"} if reordered else {})
+        stream = container.add_stream(codec, Fraction(rate), settings, **shape)
         for number in range(frames):
             size = width, height
             picture = Image.effect_noise(size, 80) if noise else Image.new("L", size, number % 256)
@@ -68,6 +71,17 @@ def write_clip(path, width, height, frames, rate=10, times=None, noise=False, **
             frame.pts, frame.time_base = times[number] if times else number, 1 / Fraction(rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def trim_clip(source, path, seconds, packets):
+    """Copy the first packets without re-encoding, to be played from `seconds` on."""
+    with av.open(source) as whole, av.open(path, "w") as trimmed:
+        stream = trimmed.add_stream_from_template(whole.streams.video[0])
+        for packet in list(whole.demux(video=0))[:packets]:
+            shift = int(seconds / packet.time_base)
+            packet.pts, packet.dts, packet.stream = packet.pts - shift, packet.dts - shift, stream
+            trimmed.mux(packet)
     return path
 
 

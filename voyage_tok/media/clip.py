@@ -3,6 +3,7 @@
 from typing import IO
 
 from ..error import VideoProcessingError, VoyageError
+from .edits import played_frames
 from .measured import Clip
 from .mediainfo import fields_of
 
@@ -16,7 +17,11 @@ def measure_clip(file: IO[bytes], size: int) -> Clip | None:
     try:
         with fields_of(file, size) as field:
             container, brand, truncated, tracks = (field("general", name) for name in _GENERAL)
-            figures = [_number(field("video", name)) for name in _SIZE + _TIMING]
+            width, height, frames, stored = (_number(field("video", name)) for name in _SIZE)
+            milliseconds, rate, top_rate, numerator, denominator = (
+                _number(field("video", name)) for name in _TIMING
+            )
+        played = played_frames(file, size) if container == "MPEG-4" and not truncated else None
     except VoyageError:
         raise
     except Exception as error:  # Each kind of file, such as an archive's member, has its own.
@@ -29,12 +34,7 @@ def measure_clip(file: IO[bytes], size: int) -> Clip | None:
         raise VideoProcessingError(f"has no video in it (its format is {container}). Leave it out.")
     if container == "MPEG-4":
         container = "QuickTime" if brand.strip() == "qt" else "MP4"
-    width, height, frames, stored, milliseconds, rate, top_rate, numerator, denominator = figures
-    if stored:
-        # With an edit list, the stated count is rounded from a duration that includes any gap.
-        frames = min(
-            frames, stored, max(1, int(milliseconds * rate / 1000 + 0.05)) if rate else frames
-        )
+    frames = played or stored or frames
     if not (width and height and frames):
         raise VideoProcessingError(
             "is a video that doesn't state its size or frame count. Save it again as an MP4."
