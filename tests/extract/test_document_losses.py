@@ -7,16 +7,18 @@ import random
 import re
 import zlib
 from types import SimpleNamespace
+from unittest.mock import ANY
 
 import olefile
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pypdfium2 import PdfDocument
 
 from voyage_tok.extract.documents import mail
 from voyage_tok.extract.documents.office import compound
 from voyage_tok.extract.documents.pdf import file as pdf_file
-from voyage_tok.extract.documents.pdf.streams import PdfStream
+from voyage_tok.extract.documents.pdf.damage import damage_in
 
 from ..support.documents import (
     bare_word,
@@ -47,6 +49,7 @@ TEA_SHEET = workbook("Tea")
 CUT_MAIL = message("Tea", "Hot.", attachment=bytes(999))[:-99]
 BASE64_MAIL = b"Subject: Tea\nContent-Transfer-Encoding: base64\n\n"
 LONG_PAGE = zlib.compress("".join(line(f"Line {n * n}") for n in range(300)).encode())
+FLIPPED = LONG_PAGE[:99] + bytes([LONG_PAGE[99] ^ 1]) + LONG_PAGE[100:]
 NOISE = "BT /G 10 Tf 72 200 Td <%s> Tj ET " % ("00350048004900580003" * 9)
 
 
@@ -69,6 +72,19 @@ def cell(text):
 
 def renamed(package, rename):
     return zipped({rename(name): part for name, part in members_of(package).items()})
+
+
+def filtered(data, filters):
+    return data.replace(b"/FlateDecode", filters)
+
+
+def with_object(content):
+    """A page of text, and an object that nothing refers to."""
+    return pdf(line("One.")).replace(b"\nxref", b"\n9 0 obj\n%s\nendobj\nxref" % content)
+
+
+def with_stream(header, body):
+    return with_object(b"<< %s >>\nstream\n%s\nendstream" % (header, body))
 
 
 def flowed(body, delsp="yes"):
@@ -236,6 +252,9 @@ TEXTS = {
         pdf(line("One."), "", "q Q", line("Two.")).replace(b"/Contents 6 0 R", b" " * 15),
         "One.\nTwo.",
     ),
+    "palette.pdf": (with_object(b"[/Indexed /DeviceRGB 99 (\\)%s)]" % bytes(299)), "One."),
+    "garbled picture.pdf": (with_stream(b"/Subtype /Image /Filter /FlateDecode", b"no"), "One."),
+    "padded.pdf": (pdf(line("One.")) + bytes(999), "One."),
     "open stream.pdf": (pdf(zlib.compress(line("One.").encode())[:-4]), "One."),
     "self-closed.xhtml": (
         '<title/><script src="a.js"/><p>One.</p><script>no</script><textarea/>Two.',
@@ -275,6 +294,21 @@ GAPS = {
     "lost page.pdf": (
         pdf(line("One."), line("Two.")).replace(b"/Contents 6 0 R", b"/Contents 9 0 R"),
         "One.",
+        [(2, "damaged content")],
+    ),
+    **{
+        f"{name}.pdf": (data, "One.", [(None, "damaged content")])
+        for name, data in {
+            "hole in a dictionary": with_object(b"<< /Registry (Adobe) /W [%s] >>" % bytes(99)),
+            "hole in LZW": with_stream(b"/Filter /LZWDecode", bytes(99)),
+            "hole in commands": with_stream(b"", b"BI ID a EI (a) Tj " + bytes(99)),
+            "flipped font": with_stream(b"/Length1 9 /Filter /FlateDecode", FLIPPED),
+            "flipped objects": with_stream(b"/Type /ObjStm /N 3 /Filter /FlateDecode", FLIPPED),
+        }.items()
+    },
+    "old line ends.pdf": (
+        re.sub(rb"(obj|>>)\n", rb"\1\r", pdf(line("One."), LONG_PAGE[:-1] + b"?")),
+        ANY,
         [(2, "damaged content")],
     ),
     "cut off.pdf": (pdf(line("One.")) + b"9 0 obj\n<< /Ty", "One.", [(None, "is cut off")]),
@@ -377,12 +411,14 @@ def test_each_page_starts_where_its_text_does(pages):
     assert [text.removesuffix("\n") for text in found] == [page.strip() for page in pages]
 
 
-@pytest.mark.parametrize(("junk", "is_damaged"), [(b"", False), (b"junk!" * 9, True)])
-def test_a_stream_in_ascii85_is_checked_too(junk, is_damaged):
-    stored = base64.a85encode(LONG_PAGE, wrapcol=72) + b"~>"
-    stored = stored[:500] + junk + stored[500 + len(junk) :]
-    stream = PdfStream(b"/Filter [/ASCII85Decode /FlateDecode]", stored, is_font=False)
-    assert stream.looks_damaged() == is_damaged
+@pytest.mark.parametrize("junk", [b"", b"junk!" * 9, b"uuuuu"])
+@pytest.mark.parametrize("spaces", range(4))
+def test_a_stream_in_ascii85_is_checked_too(junk, spaces):
+    content = line("One.").encode() + b"\n" * 999 + bytes(8) + b" " * spaces
+    stored = base64.a85encode(zlib.compress(content, 0), wrapcol=72) + b"~>"
+    stored = stored[:511] + junk + stored[511 + len(junk) :]
+    data = filtered(pdf(stored), b"[/ASCII85Decode /FlateDecode]")
+    assert [gap.page for gap in damage_in(PdfDocument(data), data, [])] == [1] * bool(junk)
 
 
 def test_a_multipart_message_that_is_cut_anywhere_in_its_body_says_so():

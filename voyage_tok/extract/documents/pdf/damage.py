@@ -1,7 +1,7 @@
 """Find the damage in a PDF that PDFium passes over, reading a page as blank or short.
 
-One quick pass checks the whole file's streams. Then each doubtful page is checked in a copy of
-that page alone.
+One pass checks the whole file. Only if that finds damage, or a page is blank, are pages looked
+at, each in a copy of that page alone.
 """
 
 import io
@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from pypdfium2 import PdfDocument, raw
 
 from ..document import Gap
-from .streams import Stored, streams_in
+from .streams import PdfBytes, streams_in
 
 _DAMAGED = "has damaged content or fonts, so text may be lost or garbled. Get a sound copy."
 _CUT_OFF = "is cut off, so pages may be missing. Get a whole copy."
@@ -26,34 +26,33 @@ _BINARY = re.compile(rb"[\0-\x08]")
 _MAX_COPIED_BYTES = 200_000_000
 
 
-def damage_in(document: PdfDocument, stored: str | bytes, are_blank: Sequence[bool]) -> list[Gap]:
-    """List the damaged pages, and a missing end. `are_blank` says which pages drew nothing."""
+def damage_in(document: PdfDocument, stored: str | bytes, blank_pages: Sequence[int]) -> list[Gap]:
+    """List the damaged pages, or the file if its damage is on no one page, and a missing end.
+
+    `blank_pages` are the numbers of those that drew nothing.
+    """
     is_encrypted = raw.FPDF_GetSecurityHandlerRevision(document) != -1
     with _bytes_of(stored) as data:
         can_copy = len(data) <= _MAX_COPIED_BYTES
         is_cut_off = data.find(b" obj", data.rfind(_END_MARK) + 1) >= 0
         if is_encrypted:
-            doubts_all = can_copy and _looks_damaged(_saved(document))
+            is_damaged = any(stream.follows_hole() for stream in streams_in(data))
+            is_damaged = is_damaged or (can_copy and _is_damaged(_saved(document)))
         else:
-            doubts_all = _looks_damaged(data)
+            is_damaged = _is_damaged(data)
 
-    damaged, without_content = [], []
-    for index, is_blank in enumerate(are_blank):
-        if doubts_all or is_blank:
-            copy = _page_alone(document, index)
-            if not _CONTENTS.search(copy):
-                without_content.append(index + 1)
-            elif _is_falsely_blank(copy) if is_blank else _has_damage(copy):
-                damaged.append(index + 1)
-    # A page's copy drops a reference to lost content, and so looks like a truly blank page.
-    if without_content and can_copy and _lacks_content(_saved(document)):
-        damaged += without_content
+    damaged = _falsely_blank(document, blank_pages, can_copy)
+    if is_damaged:
+        numbers = range(1, len(document) + 1)
+        damaged |= {number for number in numbers if _is_damaged(_page_alone(document, number))}
     gaps = [Gap(_DAMAGED, page=number) for number in sorted(damaged)]
-    return [*gaps, Gap(_CUT_OFF)] if is_cut_off else gaps
+    if is_cut_off:
+        return [*gaps, Gap(_CUT_OFF)]
+    return [Gap(_DAMAGED)] if is_damaged and not gaps else gaps
 
 
 @contextmanager
-def _bytes_of(stored: str | bytes) -> Iterator[Stored]:
+def _bytes_of(stored: str | bytes) -> Iterator[PdfBytes]:
     if isinstance(stored, bytes):
         yield stored
         return
@@ -61,48 +60,47 @@ def _bytes_of(stored: str | bytes) -> Iterator[Stored]:
         yield mapped
 
 
-def _looks_damaged(data: Stored) -> bool:
-    return any(stream.looks_damaged() for stream in streams_in(data))
+def _is_damaged(data: PdfBytes) -> bool:
+    return any(stream.follows_hole() or stream.content() is None for stream in streams_in(data))
 
 
-def _has_damage(page: bytes) -> bool:
-    """Check the copy of a page that drew something: its content, and its compressed fonts."""
-    own_objects = _own_objects(page)
+def _falsely_blank(document: PdfDocument, blank_pages: Sequence[int], can_copy: bool) -> set[int]:
+    """Of the pages that drew nothing, give those whose content is garbled or lost."""
+    garbled, without_content = set(), set()
+    for number in blank_pages:
+        copy = _page_alone(document, number)
+        if not _CONTENTS.search(copy):
+            without_content.add(number)
+        elif _has_binary_content(copy):
+            garbled.add(number)
+    # A page's copy drops a reference to lost content, and so looks like a truly blank page.
+    if without_content and can_copy and _lacks_content(_saved(document)):
+        return garbled | without_content
+    return garbled
+
+
+def _has_binary_content(page: bytes) -> bool:
+    """Check the copy of a page that drew nothing. Commands are text, so binary data is damage."""
+    numbers = _content_numbers(page)
     return any(
-        stream.content() is None
+        _BINARY.search(stream.content() or b"")
         for stream in streams_in(page)
-        # Other streams that are not compressed may rightly have runs of NULs.
-        if stream.header.startswith(own_objects) or b"/Filter" in stream.header
+        if numbers.intersection(_OBJECT.findall(stream.lead)[-1:])
     )
 
 
-def _is_falsely_blank(page: bytes) -> bool:
-    """Check the copy of a page that drew nothing. Commands are text, so binary data is damage."""
-    own_objects = _own_objects(page)
-    for stream in streams_in(page):
-        if stream.header.startswith(own_objects):
-            content = stream.content()
-            if content is None or _BINARY.search(content):
-                return True
-    return False
-
-
 def _lacks_content(copy: bytes) -> bool:
-    return not set(_content_numbers(copy)) <= set(_OBJECT.findall(copy))
+    return not _content_numbers(copy).issubset(_OBJECT.findall(copy))
 
 
-def _own_objects(page: bytes) -> tuple[bytes, ...]:
-    """Give how each object starts that is the content of a page."""
-    return tuple(number + b" 0 obj" for number in _content_numbers(page))
+def _content_numbers(copy: bytes) -> set[bytes]:
+    """Give the numbers of the objects that a copy's pages name as their content."""
+    return set(_REFERENCE.findall(b" ".join(_CONTENTS.findall(copy))))
 
 
-def _content_numbers(copy: bytes) -> list[bytes]:
-    return _REFERENCE.findall(b" ".join(_CONTENTS.findall(copy)))
-
-
-def _page_alone(document: PdfDocument, index: int) -> bytes:
+def _page_alone(document: PdfDocument, number: int) -> bytes:
     with closing(PdfDocument.new()) as alone:
-        alone.import_pages(document, [index])
+        alone.import_pages(document, [number - 1])
         return _saved(alone)
 
 

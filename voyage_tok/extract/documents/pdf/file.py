@@ -26,7 +26,8 @@ def parse(stored: str | bytes, size: int) -> Extraction:
     """Extract a PDF's text in this process."""
     with _opened(stored) as document:
         pages = list(_pages(document, size))
-        gaps = damage_in(document, stored, [page.is_blank for page in pages])
+        blank_pages = [number for number, page in enumerate(pages, 1) if page.is_blank]
+        gaps = damage_in(document, stored, blank_pages)
         has_attachments = document.count_attachments() > 0
     text, page_starts = _joined([page.text for page in pages])
     gaps += [Gap(_UNMAPPED, page=n) for n, page in enumerate(pages, 1) if page.is_unmapped]
@@ -52,9 +53,13 @@ def _pages(document: PdfDocument, size: int) -> Iterator[PageText]:
         raise InvalidRequestError("is an XFA form, whose pages are not stored. Print it to PDF.")
     document.init_forms()
     chars = 0
-    for index in range(len(document)):
-        with closing(document[index]) as page:
-            page_text = read_page(page)
+    previous = None
+    for page in document:
+        # PDFium frees a font with the last open page that uses it, and loading it again is slow.
+        if previous:
+            previous.close()
+        previous = page
+        page_text = read_page(page)
         chars += len(page_text.text)
         check_growth(chars, size)
         yield page_text
