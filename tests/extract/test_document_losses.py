@@ -16,13 +16,15 @@ from hypothesis import strategies as st
 from pypdfium2 import PdfDocument
 
 from voyage_tok.extract.documents import mail
-from voyage_tok.extract.documents.office import compound
+from voyage_tok.extract.documents.office import compound, convert
 from voyage_tok.extract.documents.pdf import file as pdf_file
 from voyage_tok.extract.documents.pdf.damage import damage_in
 
 from ..support.documents import (
     bare_word,
+    binary_workbook,
     edited,
+    epub,
     line,
     mailbox,
     members_of,
@@ -32,6 +34,7 @@ from ..support.documents import (
     open_document,
     pdf,
     run,
+    shared_strings_workbook,
     slides,
     word_6,
     workbook,
@@ -44,8 +47,14 @@ HIDDEN, DELETED, IN_SYMBOL, BOLD = b"\x3c\x08\1", b"\0\x08\x81", b"\x4f\x4a\1\0"
 INSERTED_ALPHA = b"\x09\x6a\1\0\x61\xf0"
 EMBEDDED = '<w:altChunk r:id="c"><w:altChunkPr/></w:altChunk>'
 HIDING_STYLE = '<w:style w:type="{}" w:styleId="{}"><w:rPr><w:vanish/></w:rPr></w:style>'
+HEIR = '<w:style w:styleId="{}"><w:basedOn w:val="Hint"/><w:rPr>{}</w:rPr></w:style>'
+IN_HIDING_STYLE, UNLIKE_STYLE = b"\x30\x4a\2\0", b"\x3c\x08\x81"
+PICTURE = (
+    '<w:r><w:drawing><docPr descr="A pot" xmlns="http://schemas.openxmlformats.org/drawingml/2006/'
+    'wordprocessingDrawing"/></w:drawing></w:r>'
+)
 SYMBOL_FONT = r"{\rtf1{\fonttbl{\f0 Arial;}{\f3\ftech\fcharset2 Symbol;}}\pard "
-TEA_SHEET = workbook("Tea")
+TEA_SHEET = shared_strings_workbook("Tea", "Unused")
 CUT_MAIL = message("Tea", "Hot.", attachment=bytes(999))[:-99]
 BASE64_MAIL = b"Subject: Tea\nContent-Transfer-Encoding: base64\n\n"
 LONG_PAGE = zlib.compress("".join(line(f"Line {n * n}") for n in range(300)).encode())
@@ -72,6 +81,12 @@ def cell(text):
 
 def renamed(package, rename):
     return zipped({rename(name): part for name, part in members_of(package).items()})
+
+
+def without_cells(book):
+    """With its cells in an element that no reader knows."""
+    sheet = "xl/worksheets/sheet1.xml"
+    return edited(book, sheet, lambda xml: xml.replace(b"sheetData", b"future"))
 
 
 def filtered(data, filters):
@@ -132,6 +147,63 @@ TEXTS = {
         ),
         "One.. Two.\n\nThree.",
     ),
+    "inherited style.docx": (
+        bare_word(
+            paragraph(run("No."), style="Heir") + paragraph(run("One."), style="Shown"),
+            HIDING_STYLE.format("paragraph", "Hint")
+            + HEIR.format("Heir", "")
+            + HEIR.format("Shown", '<w:vanish w:val="0"/>'),
+        ),
+        "One.",
+    ),
+    "another prefix.docx": (
+        edited(
+            bare_word(paragraph(run("One w:"), run("No.", "<w:vanish/>"))),
+            "word/document.xml",
+            lambda xml: re.sub(rb"\bw(?=[:=][^<])", b"ns0", xml),
+        ),
+        "One w:",
+    ),
+    "described picture.docx": (
+        bare_word(paragraph(PICTURE, run("Tea")) + paragraph(PICTURE, run(", hot"))),
+        "A pot Tea\n\nA pot, hot",
+    ),
+    "character style.doc": (
+        old_word("One", (" no", IN_HIDING_STYLE), (" two", IN_HIDING_STYLE + UNLIKE_STYLE), "\r"),
+        "One two",
+    ),
+    "paragraph style.doc": (
+        old_word("No", ("One", UNLIKE_STYLE), " no\r", paragraph_style=2),
+        "One",
+    ),
+    "bold in mid-word.doc": (old_word("Gre", ("en", BOLD), "\r"), "Gre**en**"),
+    "page header.rtf": (r"{\rtf1{\header\pard one two three four.\par}\pard Tea}", "Tea"),
+    "styles.odt": (
+        open_document(
+            '<text:p text:style-name="Heir">no</text:p>'
+            '<text:p>50 <text:span text:style-name="S">m</text:span>g</text:p>',
+            '<style:style style:name="Heir" style:parent-style-name="H"/>'
+            + "".join(
+                f'<style:style style:name="{name}"><style:text-properties {value}/></style:style>'
+                for name, value in [("H", 'text:display="none"'), ("S", 'style:font-name="Symbol"')]
+            ),
+        ),
+        "50 µg",
+    ),
+    **{
+        f"symbol as {role}.pptx": (
+            edited(
+                slides("m\uf062"),
+                "ppt/slides/slide1.xml",
+                lambda xml, role=role: xml.replace(
+                    b"<a:t>", b'<a:rPr><a:%s typeface="Symbol"/></a:rPr><a:t>' % role.encode()
+                ),
+            ),
+            shown,
+        )
+        for role, shown in [("latin", "- µβ"), ("sym", "- mβ")]
+    },
+    "unused string.xlsx": (TEA_SHEET, cell("Tea")),
     "word art.docx": (
         bare_word(paragraph('<w:r><w:pict><v:textpath on="t" string="Sale"/></w:pict></w:r>')),
         "Sale",
@@ -284,6 +356,30 @@ GAPS = {
         None,
         [(None, "in a form that isn't read")],
     ),
+    **{
+        name: (data, text, [(None, "in a form that isn't read")])
+        for name, (data, text) in {
+            "chapter with no body.epub": (
+                edited(
+                    epub("<p>One.</p>", "<p>Lost words</p>"),
+                    "1.xhtml",
+                    lambda xml: xml.replace(b"body", b"future"),
+                ),
+                "One.",
+            ),
+            "unknown feature.rtf": (r"{\rtf1\pard One.{\*\future these are lost words}}", "One."),
+            "shared strings.xlsx": (without_cells(TEA_SHEET), None),
+            "inline strings.xlsx": (without_cells(workbook("Tea")), None),
+            "unknown feature.ods": (
+                open_document(
+                    '<table:table><table:future><table:table-cell office:value-type="string">'
+                    "<text:p>Lost</text:p></table:table-cell></table:future></table:table>",
+                    kind="spreadsheet",
+                ),
+                None,
+            ),
+        }.items()
+    },
     "lost embedded page.docx": (
         bare_word(paragraph(run("One.")) + EMBEDDED),
         "One.",
@@ -344,6 +440,8 @@ NOTES = {
     "hidden and deleted.rtf": "hidden text",
     "hidden and furigana.odt": "hidden text",
     "hidden text box.xlsx": "hidden or filtered",
+    "inherited style.docx": "hidden text",
+    "paragraph style.doc": "hidden text",
 }
 
 
@@ -391,6 +489,19 @@ def test_a_file_that_gives_none_of_its_text_fails_with_the_true_cause(drive, nam
 @pytest.mark.parametrize("name", NOTES)
 def test_what_is_hidden_is_noted(drive, name):
     assert NOTES[name] in drive.notes(name)
+
+
+@pytest.mark.parametrize("hidden", [None, "sheet", "row", "column"])
+def test_what_a_binary_workbook_hides_is_noted(hidden):
+    extraction = convert.parse(binary_workbook(hidden), "utf-8")
+    assert "7" in extraction.text
+    assert ("8" not in extraction.text) == bool(extraction.notes) == bool(hidden)
+
+
+def test_words_that_the_library_drops_from_a_doc_are_missed(monkeypatch):
+    monkeypatch.setattr("anydoc.to_markdown_bytes", lambda *_: "Green")
+    assert convert.parse(old_word("Green\rBlack\r"), "utf-8").gaps
+    assert not convert.parse(old_word("Green\r", ("Black\r", HIDDEN)), "utf-8").gaps
 
 
 def test_a_page_that_is_damaged_part_way_or_partly_noise_keeps_its_text_and_is_listed():

@@ -205,6 +205,29 @@ def workbook(value, number_format="General", text_box=None, is_box_hidden=False)
     return zipped(members_of(_saved(book)) | added)
 
 
+def shared_strings_workbook(*strings):
+    """An .xlsx as Excel saves it, whose one cell names the first of a list of strings."""
+    space = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    listed = "".join(f"<si><t>{text}</t></si>" for text in strings)
+    return zipped(
+        {
+            "_rels/.rels": _links(b=("officeDocument", "xl/workbook.xml")),
+            "xl/workbook.xml": (
+                f'<workbook {space} xmlns:r="{_LINKS}"><sheets><sheet name="A" r:id="a"/></sheets>'
+                "</workbook>"
+            ),
+            "xl/_rels/workbook.xml.rels": _links(
+                a=("worksheet", "worksheets/sheet1.xml"), s=("sharedStrings", "sharedStrings.xml")
+            ),
+            "xl/worksheets/sheet1.xml": (
+                f'<worksheet {space}><sheetData><row r="1"><c r="A1" t="s"><v>0</v></c></row>'
+                "</sheetData></worksheet>"
+            ),
+            "xl/sharedStrings.xml": f"<sst {space}>{listed}</sst>",
+        }
+    )
+
+
 def _record(kind, body=b""):
     return struct.pack("<HH", kind, len(body)) + body
 
@@ -229,6 +252,30 @@ def old_workbook(number, format_id=0, objects=(), is_hidden=False):
     return compound.packed({"Workbook": book(len(book(0))) + sheet + _record(0x0A)})
 
 
+def binary_workbook(hidden=None):
+    """An .xlsb of two one-cell sheets. Its second "sheet", "row" or "column" may be hidden."""
+
+    def record(kind, body=b""):
+        return kind + bytes([len(body)]) + body
+
+    def string(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    members, book = {}, b""
+    for number, hides in enumerate([None, hidden]):
+        state = struct.pack("<II", hides == "sheet", number + 1)
+        book += record(b"\x9c\1", state + string(f"s{number}") + string(f"S{number}"))
+        members[f"xl/worksheets/sheet{number}.bin"] = (
+            record(b"\x3c", struct.pack("<4IH", 0, 0, 2_340, 0, hides == "column"))
+            + record(b"\0", struct.pack("<IIHxBxI8x", 0, 0, 300, 0x10 * (hides == "row"), 1))
+            + record(b"\5", struct.pack("<IId", 0, 0, 7 + number))
+        )
+    links = {f"s{n}": ("worksheet", f"worksheets/sheet{n}.bin") for n in range(2)}
+    members["xl/_rels/workbook.bin.rels"] = _links(**links)
+    members["_rels/.rels"] = _links(b=("officeDocument", "xl/workbook.bin"))
+    return zipped(members | {"xl/workbook.bin": record(b"\x83\1") + book})
+
+
 def _page_of_formats(runs, width):
     """The page that gives each of `runs` its formats, if their text starts at byte 1,024."""
     edges = list(accumulate((len(text) * width for text, _ in runs), initial=1_024))
@@ -241,14 +288,21 @@ def _page_of_formats(runs, width):
     return bytes(page), struct.pack("<II", edges[0], edges[-1])
 
 
-def old_word(*runs, header="", text_box="", encoding="utf-16-le"):
-    """A .doc whose body is `runs`: texts, or pairs of a text and its formats as stored."""
+def old_word(*runs, header="", text_box="", encoding="utf-16-le", paragraph_style=0):
+    """A .doc whose body is `runs`: texts, or pairs of a text and its formats as stored.
+
+    Style 1 hides its text, and style 2 inherits from it.
+    """
     runs = [(each, b"") if isinstance(each, str) else each for each in runs]
     body = "".join(text for text, _ in runs)
     text, width = body + header + text_box, len("a".encode(encoding))
     page, edges = _page_of_formats(runs, width)
     names = (f"{name}\0".encode("utf-16-le") for name in ("Arial", "Symbol"))
+    styles = struct.pack("<HH", 2, 3) + b"\0\0" + b"\7\0\0\0\xf1\xff\x3c\x08\1" + b"\4\0\0\0\x11\0"
+    paragraphs = (edges + b"\x40").ljust(128, b"\0") + struct.pack("<BH", 2, paragraph_style)
     structures = {
+        0xA2: styles,
+        0x102: edges + struct.pack("<I", 5),
         0xFA: edges + struct.pack("<I", 4),
         0x112: b"\2\0\0\0" + b"".join(bytes([39 + len(name), *bytes(39)]) + name for name in names),
         0x1A2: struct.pack(
@@ -260,7 +314,7 @@ def old_word(*runs, header="", text_box="", encoding="utf-16-le"):
     for at, stored in structures.items():
         struct.pack_into("<II", main, at, len(table), len(stored))
         table += stored
-    main += text.encode(encoding).ljust(1_024, b"\0") + page
+    main += text.encode(encoding).ljust(1_024, b"\0") + page + paragraphs.ljust(511, b"\0") + b"\1"
     return compound.packed({"WordDocument": bytes(main), "0Table": table})
 
 

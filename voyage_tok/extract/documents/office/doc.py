@@ -7,38 +7,21 @@ to point at them. No character changes its place, since footnotes and fields ref
 import re
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from ..document import damaged
 from . import compound
-from .pieces import (
-    Stories,
-    TextPiece,
-    format_pages,
-    places_of,
-    read_pieces,
-    runs_of,
-    stored_pieces,
-    structure,
-)
+from .doc_formats import NOTHING, PRINTED, Edits, format_edits
+from .pieces import Stories, TextPiece, read_pieces, stored_pieces, structure
 from .prepared import HIDDEN_TEXT_NOTE, Prepared
-from .symbols import from_symbol_font, symbol
+from .symbols import symbol
+from .words import sampled_words
 
 MAGIC = b"\xec\xa5"
 # Places in the header.
 FLAGS_AT, STORIES_AT, PIECES_AT = 0x0A, 0x4C, 0x1A2
-_FORMATS_AT, _FONTS_AT = 0xFA, 0x112
 ENCRYPTED_FLAG, _SECOND_TABLE_FLAG = 0x100, 0x200
 
-# The codes of character formats. A code's top three bits give the size of its value.
-_DELETED, _HIDDEN, _INSERTED_SYMBOL, _FONT = 0x0800, 0x083C, 0x6A09, 0x4A4F
-_VALUE_BYTES = 1, 1, 2, 4, 2, 2, None, 3
-_ON = b"\x01", b"\x81"
-# An optional hyphen, which the library drops.
-NOTHING = "\x1f"
-# All but the marks: of paragraphs, cells, fields, pictures and footnotes.
-_PRINTED = re.compile(r"[^\0-\x08\n-\x1d\x1f]+")
 # Two fields that save no result: a word under furigana, and a symbol.
 _RUBY_FIELD = re.compile(
     r"(\x13 ?EQ [^\x13-\x15]*?\\up ?\d+\([^\x13-\x15]*?\)[,;])[^\x13-\x15]*(\) ?\x14?\x15)"
@@ -46,9 +29,8 @@ _RUBY_FIELD = re.compile(
 _SYMBOL_FIELD = re.compile(r'\x13 ?SYMBOL (\d{1,5}) \\f "([^"]*)"[^\x13-\x15]*\x14?\x15', re.I)
 _HOLE = "\0" * 64
 _ASTRAL = re.compile(r"[\U00010000-\U0010ffff]")
-
-# For a place in the text, the characters that stand there instead of the stored ones.
-_Edits = dict[int, str]
+_PARAGRAPH_START = re.compile(rb"[\r\7]([ -~]{3,200})")
+_FIELD_INSTRUCTION = re.compile(rb"\x13[^\x14\x15]*")
 
 
 def prepare(data: bytes, main: bytes, file: compound.CompoundFile, is_readable: bool) -> Prepared:
@@ -65,11 +47,12 @@ def prepare(data: bytes, main: bytes, file: compound.CompoundFile, is_readable: 
     # The library passes over a piece that lies outside the stream, and over NULs.
     if len(text) < stories.body or _HOLE in text[: stories.body]:
         raise damaged("a part of its text is missing")
-    edits, hides_text = _format_edits(text, pieces, main, table)
+    edits, hides_text = format_edits(text, pieces, main, table)
     edits |= _field_edits(text, edits)
-    has_text_boxes = bool(_PRINTED.search(text[stories.places("text_boxes")]))
+    has_text_boxes = bool(PRINTED.search(text[stories.places("text_boxes")]))
+    words = _sampled_words(text[: stories.body], edits)
     if is_readable and not (edits or has_text_boxes):
-        return Prepared(data)
+        return Prepared(data, stored_words=words)
 
     mended = bytearray(main)
     placed = _edited(pieces, edits, stories, mended)
@@ -77,7 +60,8 @@ def prepare(data: bytes, main: bytes, file: compound.CompoundFile, is_readable: 
     struct.pack_into("<I", mended, STORIES_AT, stories.body + stories.text_boxes)
     struct.pack_into("<II", mended, PIECES_AT, len(table), len(stored))
     streams = {"WordDocument": bytes(mended), table_name: table + stored, "Data": file.read("Data")}
-    return Prepared(compound.packed(streams), [HIDDEN_TEXT_NOTE] if hides_text else [])
+    notes = [HIDDEN_TEXT_NOTE] if hides_text else []
+    return Prepared(compound.packed(streams), notes, stored_words=words)
 
 
 def _text(piece: TextPiece, main: bytes) -> str:
@@ -86,68 +70,18 @@ def _text(piece: TextPiece, main: bytes) -> str:
     return text if len(text) == piece.length else _ASTRAL.sub("\ufffd\ufffd", text)
 
 
-def _format_edits(
-    text: str, pieces: list[TextPiece], main: bytes, table: bytes
-) -> tuple[_Edits, bool]:
-    """Give the edits that characters' formats call for, and whether any text is hidden."""
-    fonts = _fonts(structure(main, _FONTS_AT, table))
-    symbol_fonts = [struct.pack("<H", number) for number, name in fonts.items() if name == "Symbol"]
-    # Only a page that has one of these is worth parsing.
-    signs = [struct.pack("<H", code) + on for code in (_DELETED, _HIDDEN) for on in _ON]
-    signs += [struct.pack("<H", _FONT) + font for font in symbol_fonts]
-    signs.append(struct.pack("<H", _INSERTED_SYMBOL))
-    has_sign = re.compile(b"|".join(map(re.escape, signs))).search
-    pages = filter(has_sign, format_pages(main, structure(main, _FORMATS_AT, table), 4))
-    runs = (run for page in pages for run in runs_of(page) if has_sign(run.formats))
-
-    edits: _Edits = {}
-    hides_text = False
-    for places, stored_formats in places_of(runs, pieces):
-        formats = dict(_formats(stored_formats))
-        for found in _PRINTED.finditer(text, places.start, places.stop):
-            for place, character in enumerate(_shown(found[0], formats, fonts), found.start()):
-                if character != text[place]:
-                    edits[place] = character
-            hides_text |= formats.get(_HIDDEN) in _ON
-    return edits, hides_text
+def _sampled_words(body: str, edits: Edits) -> list[str]:
+    """Sample the starts of paragraphs. It takes only ASCII, which every code page reads alike."""
+    ascii_body = bytearray(body.encode("ascii", "replace"))
+    for place in edits:
+        if place < len(body):
+            ascii_body[place] = ord("?")
+    return sampled_words(_PARAGRAPH_START, b"\r" + _FIELD_INSTRUCTION.sub(b"?", ascii_body))
 
 
-def _shown(stored: str, formats: dict[int, bytes], fonts: dict[int, str]) -> str:
-    """Give what some characters show in their formats, at the same length."""
-    if formats.get(_DELETED) in _ON or formats.get(_HIDDEN) in _ON:
-        return NOTHING * len(stored)
-    if _INSERTED_SYMBOL in formats:
-        font, code = struct.unpack("<HH", formats[_INSERTED_SYMBOL])
-        return (symbol(fonts.get(font, ""), code) or NOTHING) * len(stored)
-    if _FONT in formats and fonts.get(int.from_bytes(formats[_FONT], "little")) == "Symbol":
-        return from_symbol_font(stored)
-    return stored
-
-
-def _formats(stored: bytes) -> Iterator[tuple[int, bytes]]:
-    """Give the code and the value of each format in a list."""
-    at = 0
-    while at + 2 < len(stored):
-        code = int.from_bytes(stored[at : at + 2], "little")
-        size = _VALUE_BYTES[code >> 13] or 1 + stored[at + 2]
-        yield code, stored[at + 2 : at + 2 + size]
-        at += 2 + size
-
-
-def _fonts(stored: bytes) -> dict[int, str]:
-    """Give the name of each font, by its number."""
-    fonts: dict[int, str] = {}
-    at = 4
-    while at < len(stored):
-        end = at + 1 + stored[at]
-        fonts[len(fonts)] = stored[at + 40 : end].decode("utf-16-le", "replace").partition("\0")[0]
-        at = end
-    return fonts
-
-
-def _field_edits(text: str, earlier: _Edits) -> _Edits:
+def _field_edits(text: str, earlier: Edits) -> Edits:
     """Give the edits that leave only the word of a furigana field, or the symbol of a symbol's."""
-    edits: _Edits = {}
+    edits: Edits = {}
     for field in _RUBY_FIELD.finditer(text):
         edits |= dict.fromkeys([*range(*field.span(1)), *range(*field.span(2))], NOTHING)
     for field in _SYMBOL_FIELD.finditer(text):
@@ -158,7 +92,7 @@ def _field_edits(text: str, earlier: _Edits) -> _Edits:
 
 
 def _edited(
-    pieces: list[TextPiece], edits: _Edits, stories: Stories, main: bytearray
+    pieces: list[TextPiece], edits: Edits, stories: Stories, main: bytearray
 ) -> dict[int, TextPiece]:
     """Cut the pieces at each edit and story, and give them by place. New text goes onto `main`."""
     starts = [0, *accumulate(piece.length for piece in pieces)]

@@ -4,15 +4,17 @@ It works on the XML's bytes. A tree of them would take longer than the conversio
 """
 
 import re
-from html import escape, unescape
+from html import escape
 
 from .package import Package
 from .prepared import HIDDEN_TEXT_NOTE, Prepared
-from .symbols import from_symbol_font, symbol
-from .words import sampled_words
+from .styles import Style, styles_with_format
+from .symbols import symbol, xml_from_symbol_font
+from .words import XML_TEXT, sampled_words
 
 _TEXT_OPENING = rb"<w:t(?: [^<>]*)?(?<!/)>"
 _TEXT = re.compile(rb"(%s)([^<]+)" % _TEXT_OPENING)
+_TEXT_START = re.compile(_TEXT_OPENING + XML_TEXT)
 _CONTENT = re.compile(_TEXT.pattern + rb"</w:t>|<w:(?:sym|noBreakHyphen)\b[^<>]*/>")
 # From inside a run's properties to its end. It fails from those of a paragraph's mark or a control.
 _REST_OF_RUN = rb"(?:(?!</w:pPr>|</?w:r[ >]).)*+</w:r>"
@@ -20,7 +22,9 @@ _VANISH = rb'<w:vanish(?: w:val="(?:1|true|on)")? ?/>'
 _SHOWN = re.compile(rb'<w:vanish w:val="(?:0|false|off)"')
 _HIDDEN_RUN = re.compile(_VANISH + _REST_OF_RUN, re.S)
 _RUN = re.compile(rb"<w:r[ >]" + _REST_OF_RUN, re.S)
-_STYLE_ID = re.compile(rb'w:styleId="([^"]*)"')
+_STYLE = re.compile(rb'w:styleId="([^"]*)"[^<>]*(?<!/)>(.*?)</w:style>', re.S)
+_PARENT_STYLE = re.compile(rb'<w:basedOn w:val="([^"]*)"')
+_PREFIX = re.compile(rb'xmlns:(\w+)="[^"]*/wordprocessingml/(?:2006/)?main"')
 # A tracked change of format keeps the old format, which no longer applies.
 _FORMER_PROPERTIES = re.compile(rb"<w:rPrChange [^<>]*(?<!/)>.*?</w:rPrChange>", re.S)
 _MOVED_AWAY = re.compile(rb"<w:moveFrom [^<>]*(?<!/)>.*?</w:moveFrom>", re.S)
@@ -31,6 +35,11 @@ _SYMBOL = re.compile(
 )
 _HYPHEN = re.compile(rb"<w:noBreakHyphen ?/>")
 _RUBY = re.compile(rb"<w:ruby>.*?<w:rubyBase>(.*?)</w:rubyBase>\s*</w:ruby>", re.S)
+# The library writes a picture's description in its place, with no space before the next word.
+_PICTURE_BEFORE_WORD = re.compile(
+    rb' descr="[^"]++"(?:[^<]++|<(?!/w:drawing>))*+</w:drawing>'
+    rb"(?=(?:<(?!/w:p>|w:(?:t|tab|br|drawing)\b)[^<>]*>)*+%s\w)" % _TEXT_OPENING
+)
 _WORD_ART = re.compile(rb'<v:textpath [^<>]*\bstring="([^"]+)"[^<>]*/>')
 _WRAPPED_ROW = re.compile(rb"</w:tr>\s*(?:<[^<>]*/>\s*)*+</w:(?:sdtContent|customXml)>")
 # A wrapper's properties can stay, since the library passes over them.
@@ -46,6 +55,7 @@ def prepare(package: Package) -> Prepared:
     notes = []
     embedded = {}
     for name, stored in list(package.text_parts.items()):
+        stored = _with_usual_prefix(stored)
         part = _without_hidden_text(stored, hidden_styles)
         if part != stored:
             notes = [HIDDEN_TEXT_NOTE]
@@ -61,20 +71,33 @@ def prepare(package: Package) -> Prepared:
     body = b"".join(part for name, part in package.text_parts.items() if "document" in name)
     if b"moveFrom" in body:
         body = _MOVED_AWAY.sub(b"", body)
-    words = sampled_words(body, _TEXT_OPENING)
+    words = sampled_words(_TEXT_START, body)
     return Prepared(package.packed(), notes, embedded=embedded, stored_words=words)
 
 
-def _hidden_styles(styles: bytes) -> list[bytes]:
+def _with_usual_prefix(part: bytes) -> bytes:
+    """Give Word's elements the prefix "w:", which a script may have turned into "ns0:"."""
+    found = _PREFIX.search(part)
+    if not found or b"xmlns:w=" in part:
+        return part
+    in_tags = re.compile(rb"(?<=[</\s:])%s(?=[:=][^<>]*>)" % found[1])
+    return in_tags.sub(b"w", part)
+
+
+def _hidden_styles(xml: bytes) -> set[bytes]:
     """Give the ids of the styles that hide their text."""
-    if b"w:vanish" not in styles:
-        return []
-    hiding = (style for style in styles.split(b"<w:style ") if re.search(_VANISH, style))
-    return [found[1] for found in map(_STYLE_ID.search, hiding) if found]
+    if b":vanish" not in xml:
+        return set()
+    styles = {}
+    for name, style in _STYLE.findall(_with_usual_prefix(xml)):
+        parent = _PARENT_STYLE.search(style)
+        is_on = not _SHOWN.search(style) if b"<w:vanish" in style else None
+        styles[name] = Style(parent[1] if parent else None, is_on)
+    return styles_with_format(styles)
 
 
-def _without_hidden_text(part: bytes, hidden_styles: list[bytes]) -> bytes:
-    hidden_styles = [style for style in hidden_styles if b'Style w:val="%s"' % style in part]
+def _without_hidden_text(part: bytes, hidden_styles: set[bytes]) -> bytes:
+    hidden_styles = {style for style in hidden_styles if b'Style w:val="%s"' % style in part}
     if not (hidden_styles or b"w:vanish" in part):
         return part
     current = _FORMER_PROPERTIES.sub(b"", part)
@@ -119,14 +142,17 @@ def _with_word_art_as_text_box(part: bytes) -> bytes:
     return _WORD_ART.sub(rb"<w:txbxContent>%s</w:txbxContent>" % _paragraph(rb"\1"), part)
 
 
+def _with_space_after_pictures(part: bytes) -> bytes:
+    return _PICTURE_BEFORE_WORD.sub(rb'\g<0><w:t xml:space="preserve"> </w:t>', part)
+
+
 def _with_bare_rows(part: bytes) -> bytes:
     """Remove the content controls, if any holds a row of a table."""
     return _WRAPPER_TAG.sub(b"", part) if _WRAPPED_ROW.search(part) else part
 
 
 def _from_symbol_font(text: re.Match[bytes]) -> bytes:
-    stored = unescape(text[2].decode(errors="replace"))
-    return text[1] + escape(from_symbol_font(stored), quote=False).encode()
+    return text[1] + xml_from_symbol_font(text[2])
 
 
 def _inserted_symbol(found: re.Match[bytes]) -> bytes:
@@ -155,6 +181,7 @@ _REWRITES = {
     b"noBreakHyphen": _with_plain_hyphens,
     b"rubyBase": _without_furigana,
     b"v:textpath": _with_word_art_as_text_box,
+    b' descr="': _with_space_after_pictures,
     b"/w:sdtContent": _with_bare_rows,
     b"/w:customXml": _with_bare_rows,
 }

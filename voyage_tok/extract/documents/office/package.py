@@ -8,6 +8,7 @@ import posixpath
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from html import unescape
 from urllib.parse import unquote
 
@@ -59,6 +60,9 @@ class Package:
     def __contains__(self, name: str) -> bool:
         return name in self._entries
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
     def read(self, name: str) -> bytes:
         """Give a part as it was stored, or b"" if there is none."""
         return self._zip.read(self._entries[name]) if name in self._entries else b""
@@ -66,7 +70,14 @@ class Package:
     def links(self, name: str) -> dict[str, str]:
         """Give the names of the parts that a part refers to, by each reference's id."""
         folder, file = posixpath.split(name)
-        return self._links_in(f"{folder}/_rels/{file}.rels")
+        # A book's list of parts holds its references itself.
+        return self._links_in(name if name.endswith(".opf") else f"{folder}/_rels/{file}.rels")
+
+    def listed_parts(self, name: str, reference: re.Pattern[str]) -> list[bytes]:
+        """Give the text parts that a part lists, in its order. `reference` captures each id."""
+        links = self.links(name)
+        keys = reference.findall(self.read(name).decode(errors="replace"))
+        return [self.text_parts.get(links.get(key, ""), b"") for key in keys]
 
     def replace(self, name: str, part: bytes) -> None:
         """Have `packed` give this content for a part."""

@@ -4,7 +4,7 @@ import struct
 
 from ....error import InvalidRequestError
 from ..document import ENCRYPTED, damaged
-from . import compound, doc, docx, odf, package, pptx, rtf, word6, xls, xlsx
+from . import compound, doc, docx, epub, odf, package, pptx, rtf, word6, xls, xlsx
 from .prepared import Prepared, too_old
 
 # A stream that only PowerPoint 95 writes.
@@ -45,6 +45,8 @@ def _prepare_zip(opened: package.Package) -> Prepared:
         return xlsx.prepare(opened)
     if "content.xml" in folders:
         return odf.prepare(opened)
+    if listing := next((name for name in opened if name.endswith(".opf")), None):
+        return epub.prepare(opened, listing)
     return Prepared(opened.packed())
 
 

@@ -12,6 +12,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 _PAGE_BYTES = 512
+_PARAGRAPH_ENTRY_BYTES = 13
 # In a piece's stored offset, the bit that says that each character takes one byte.
 _NARROW = 1 << 30
 
@@ -51,7 +52,7 @@ class Stories(NamedTuple):
 
 
 class FormatRun(NamedTuple):
-    """A stretch of the main stream, and the list of its character formats as stored."""
+    """A stretch of the main stream, and the list of its formats as stored."""
 
     start: int
     end: int
@@ -99,13 +100,25 @@ def format_pages(main: bytes, index: bytes, number_bytes: int) -> Iterator[bytes
             yield page
 
 
-def runs_of(page: bytes) -> Iterator[FormatRun]:
+def character_runs(page: bytes) -> Iterator[FormatRun]:
     """Give the runs of a page that differ from their paragraph's style."""
     count = page[-1]
     edges = struct.unpack_from(f"<{count + 1}I", page)
     for (start, end), half_offset in zip(pairwise(edges), page[4 * (count + 1) :], strict=False):
         if at := 2 * half_offset:
             yield FormatRun(start, end, page[at + 1 : at + 1 + page[at]])
+
+
+def paragraph_runs(page: bytes) -> Iterator[FormatRun]:
+    """Give the paragraphs of a page. Of their formats, it keeps only the number of the style."""
+    count = page[-1]
+    edges = struct.unpack_from(f"<{count + 1}I", page)
+    half_offsets = page[4 * (count + 1) :: _PARAGRAPH_ENTRY_BYTES]
+    for (start, end), half_offset in zip(pairwise(edges), half_offsets, strict=False):
+        if at := 2 * half_offset:
+            # The size of the formats comes first, in one byte or after a NUL.
+            at += 1 if page[at] else 2
+            yield FormatRun(start, end, page[at : at + 2])
 
 
 def places_of(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ....error import InvalidRequestError
 from .prepared import HIDDEN_TEXT_NOTE, Prepared
 from .symbols import from_symbol_font, symbol
+from .words import sampled_words
 
 START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?={\\rtf)")
 _TOKEN = re.compile(
@@ -30,6 +31,10 @@ _STRAY_STAR = re.compile(rb"\\\*(?<![{\\]\\\*)(?<!{\n\\\*)(?<!{\r\n\\\*)(?=\\cs\
 _FIELD = re.compile(rb"\{\\\*\\fldinst\b((?:(?!\\fld).){0,4000}+)(?=\\fldrslt)", re.DOTALL)
 _SYMBOL_FIELD = re.compile(rb'SYMBOL (\d{1,5}) \\\\f "([^"]*)"')
 _BINARY = re.compile(rb"\\bin(?<!\\\\bin)(\d{1,9}) ?")
+# The groups whose text is left out on purpose. Nothing turns them off.
+_UNREAD = rb"\\(?:(?:header|footer)[lrf]?|annotation|xe|tc|info|fldinst|sv)\b", rb"(?!)"
+# A word in the middle of a phrase, which is no name of a font, a style or a bookmark.
+_WORD_IN_PROSE = re.compile(rb" [A-Za-z]++ [a-z]++ ([a-z]{3,40}+)[ .,]")
 _BULLET = "•"
 
 
@@ -50,7 +55,10 @@ def prepare(data: bytes) -> Prepared:
             body = _rewritten(body, rb"\\f%s(?!\d)" % font, _OTHER_FONT, _from_symbol_font)
     body = _rewritten(body, *_DELETED, _nothing)
     shown = _rewritten(body, *_HIDDEN, _nothing)
-    return Prepared(tables + shown, [HIDDEN_TEXT_NOTE] if shown != body else [])
+    notes = [HIDDEN_TEXT_NOTE] if shown != body else []
+    rtf = tables + shown
+    words = sampled_words(_WORD_IN_PROSE, _rewritten(rtf, *_UNREAD, _nothing))
+    return Prepared(rtf, notes, stored_words=words)
 
 
 def _without_binary(rtf: bytes) -> bytes:

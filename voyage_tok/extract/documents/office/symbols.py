@@ -1,5 +1,7 @@
 """The characters of the fonts Symbol and Wingdings, which are stored as unrelated letters."""
 
+from html import escape, unescape
+
 _SYMBOL = dict(
     zip(
         [*range(0x20, 0x7F), *range(0xA1, 0xE6)],
@@ -24,7 +26,8 @@ _WINGDINGS = {
 _FONTS = {"symbol": _SYMBOL, "wingdings": _WINGDINGS}
 # Word stores a symbol either as its code, or as a private character: its code plus this.
 _PRIVATE_START = 0xF000
-_FROM_SYMBOL_FONT = _SYMBOL | {_PRIVATE_START + code: shown for code, shown in _SYMBOL.items()}
+_PRIVATE_SYMBOL = {_PRIVATE_START + code: shown for code, shown in _SYMBOL.items()}
+_FROM_SYMBOL_FONT = _SYMBOL | _PRIVATE_SYMBOL
 
 
 def symbol(font: str, code: int) -> str:
@@ -38,3 +41,9 @@ def symbol(font: str, code: int) -> str:
 def from_symbol_font(text: str) -> str:
     """Give what a text shows when it is set in the font Symbol: "µ" for "m"."""
     return text.translate(_FROM_SYMBOL_FONT)
+
+
+def xml_from_symbol_font(text: bytes, has_letters: bool = True) -> bytes:
+    """Translate a text of XML from the font Symbol: all of it, or only its private characters."""
+    table = _FROM_SYMBOL_FONT if has_letters else _PRIVATE_SYMBOL
+    return escape(unescape(text.decode(errors="replace")).translate(table), quote=False).encode()

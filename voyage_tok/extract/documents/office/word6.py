@@ -6,13 +6,14 @@ import struct
 from ....error import InvalidRequestError
 from ..document import ENCRYPTED, damaged
 from . import compound, doc
+from .doc_formats import NOTHING
 from .pieces import (
     Stories,
     TextPiece,
+    character_runs,
     format_pages,
     places_of,
     read_pieces,
-    runs_of,
     stored_pieces,
     structure,
 )
@@ -63,9 +64,9 @@ def prepare(main: bytes) -> Prepared:
     if len(stored) < stories.body:
         raise damaged("a part of its text is missing")
     pages = format_pages(main, structure(main, _FORMATS_AT, main), 2)
-    unseen = (run for page in pages for run in runs_of(page) if _UNSEEN.match(run.formats))
+    unseen = (run for page in pages for run in character_runs(page) if _UNSEEN.match(run.formats))
     for places, _ in places_of(unseen, pieces):
-        stored[places] = _PRINTED.sub(doc.NOTHING.encode(), stored[places])
+        stored[places] = _PRINTED.sub(NOTHING.encode(), stored[places])
     wanted = [
         stored[stories.places(name)] for name in ("body", "footnotes", "endnotes", "text_boxes")
     ]

@@ -1,0 +1,16 @@
+"""The pass for EPUB, which only samples the chapters' words."""
+
+import re
+
+from .package import Package
+from .prepared import Prepared
+from .words import XML_TEXT, sampled_words
+
+_CHAPTER = re.compile(r"""<(?:\w+:)?itemref [^<>]*?idref=["']([^"']*)""")
+_TEXT_START = re.compile(rb"<(?:p|div)(?: [^<>]*)?>" + XML_TEXT)
+
+
+def prepare(package: Package, listing: str) -> Prepared:
+    """Sample the words of the chapters that the part `listing` puts in the book's order."""
+    chapters = b"".join(package.listed_parts(listing, _CHAPTER))
+    return Prepared(package.packed(), stored_words=sampled_words(_TEXT_START, chapters))
