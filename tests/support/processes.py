@@ -1,8 +1,14 @@
 """Run the command line, and Python, as users do."""
 
+import contextlib
+import io
 import os
 import subprocess
 import sys
+import threading
+from unittest import mock
+
+from voyage_tok.cli import main
 
 from .vocabulary import tokenizer_folder
 from .wheels import ROOT
@@ -29,8 +35,39 @@ def run(arguments, stdin=b"", cwd=ROOT, **variables):
     return done
 
 
-def cli(*arguments, **options):
-    return run([*COMMAND, *arguments], **options)
+def cli(*arguments, stdin=b"", cwd=ROOT, **variables):
+    """Run a command here, which spares it the half second of loading a tokenizer.
+
+    A command that starts a program or a server, or is given variables, gets a process of its own.
+    """
+    if variables or arguments[:1] in [("run",), ("serve",), ("mock",)]:
+        return run([*COMMAND, *arguments], stdin, cwd, **variables)
+    outputs = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+    with (
+        _pipe_of(stdin.encode() if isinstance(stdin, str) else stdin) as pipe,
+        mock.patch.multiple(sys, stdin=pipe, stdout=outputs[0], stderr=outputs[1]),
+        mock.patch.dict(os.environ, environment()),
+        contextlib.chdir(cwd),
+    ):
+        try:
+            status = main([str(each) for each in arguments])
+        except SystemExit as ending:
+            status = ending.code
+    printed = (each.buffer.getvalue().decode() for each in outputs)
+    return subprocess.CompletedProcess(arguments, status, *printed)
+
+
+@contextlib.contextmanager
+def _pipe_of(data):
+    reading, writing = os.pipe()
+
+    def write():
+        with contextlib.suppress(BrokenPipeError), open(writing, "wb") as pipe:
+            pipe.write(data)
+
+    threading.Thread(target=write, daemon=True).start()
+    with open(reading, encoding="utf-8") as pipe:
+        yield pipe
 
 
 def python(code, *arguments, **options):
