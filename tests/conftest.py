@@ -1,5 +1,7 @@
+import compileall
 import contextlib
 import functools
+import gc
 import os
 import tempfile
 
@@ -19,10 +21,14 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    max_examples=150,
+    max_examples=50,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=150)
 settings.load_profile("seeded")
+
+# With this many modules loaded, collecting garbage as often as usual takes seconds in all.
+gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +42,8 @@ def pytest_sessionstart(session):
     if not hasattr(session.config, "workerinput"):
         tokenizer_folder()
         official_sdk_cache()
+        # Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the package.
+        compileall.compile_dir(voyage_tok.__path__[0], quiet=2)
 
 
 def pytest_runtest_setup(item):
