@@ -224,3 +224,9 @@ def test_a_ledgers_name_may_hold_what_is_special_in_a_uri(tmp_path):
     with closing(sqlite3.connect(sqlite_uri(type(path)(f"/{path}"), "ro"), uri=True)) as database:
         assert database.execute("SELECT total_tokens FROM voyage_tok_days").fetchall() == [(5,)]
     assert path.is_file()
+
+
+def test_a_sqlite_that_is_too_old_is_named(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 23, 1))
+    with pytest.raises(LedgerError, match=r"SQLite 3\.24 or later"):
+        Meter()

@@ -9,6 +9,9 @@ from ..error import LedgerError
 from ..files import sqlite_uri
 from .dialect import PATIENCE, Connection, LockedError
 
+# The first with INSERT ... ON CONFLICT DO UPDATE.
+_OLDEST = (3, 24)
+
 
 class SQLite:
     """The `SqlDialect` of SQLite."""
@@ -20,6 +23,11 @@ class SQLite:
     errors: tuple[type[Exception], ...] = (sqlite3.Error, OSError)
 
     def __init__(self, path: Path | None) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise LedgerError(
+                f"A meter needs SQLite 3.24 or later, and this Python has {sqlite3.sqlite_version}."
+                " Use a Python with a newer one, or a postgresql:// ledger."
+            )
         self._path = path
         self.name = str(path or "in memory")
         self._opened: list[int | None] = []
