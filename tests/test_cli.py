@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import re
+import shlex
 import signal
 import subprocess
 import time
@@ -10,6 +11,8 @@ from decimal import Decimal
 from html.parser import HTMLParser
 
 import pytest
+
+from voyage_tok.cli.arguments import parse
 
 from .support.processes import COMMAND, cli, environment, on_terminal
 from .support.samples import prose, write_files
@@ -232,3 +235,33 @@ def test_the_page_is_never_an_input(tmp_path):
 def test_wildcards_that_the_shell_left_are_expanded(tmp_path):
     write_files(tmp_path, {"a.md": "a b", "sub/b.md": "c", "[d].txt": "d", "d.txt": "x y z"})
     assert cli("count", "**/*.md", "[d].txt", cwd=tmp_path).stdout == "4\n"
+
+
+def test_every_help_ends_with_examples_that_parse(capsys):
+    def help_of(*command):
+        with pytest.raises(SystemExit, match="0"):
+            parse([*command, "--help"])
+        return capsys.readouterr().out
+
+    def examples_in(text):
+        lines = text.rpartition("\nexamples:\n")[2].splitlines()
+        return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+    overview = help_of()
+    commands = re.findall(r"^    (\w+) ", overview, re.MULTILINE)
+    assert {"estimate", "download"} < set(commands)
+    for command in commands:
+        examples = examples_in(help_of(command))
+        assert [(words[0], parse(words[1:]).command) for words in examples] == [
+            ("voyage-tok", command)
+        ] * 2
+    assert [parse(words[1:]).command for words in examples_in(overview)] == ["estimate", "run"]
+
+
+@pytest.mark.parametrize(
+    "words", ["usage a.db --catalog a.toml", "models --tokenizers a", "serve --timeout 5"]
+)
+def test_an_option_that_would_do_nothing_is_refused(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        parse(words.split())
+    assert "unrecognized arguments" in capsys.readouterr().err

@@ -69,7 +69,7 @@ def _run(argv: Sequence[str] | None) -> int:
         max_retries=args.max_retries,
         tokenizers=args.tokenizers,
         catalog=args.catalog,
-        allow_approximate=getattr(args, "allow_approximate", False),
+        allow_approximate=args.allow_approximate,
     )
     status: int = import_module(f".{args.command}", __name__).run(args, client)
     return status

@@ -74,19 +74,17 @@ def usage_page(
 def _plotted(budgets: tuple[Budget, ...]) -> list[Budget]:
     """One plot serves a budget for each value of a tag, and all of its values' budgets."""
     kinds = [(each.limit, each.period, *each.tags) for each in budgets]
-    general = {kind for kind, each in zip(kinds, budgets, strict=True) if "*" in each.tags.values()}
+    general = {kind for kind, each in zip(kinds, budgets, strict=True) if each.for_each}
     return [
         each
         for kind, each in zip(kinds, budgets, strict=True)
-        if kind not in general or "*" in each.tags.values()
+        if kind not in general or each.for_each
     ][:_MOST_BUDGET_PLOTS]
 
 
 def _budget_plot(budget: Budget, days: list[str], read: Callable[..., SpendReport]) -> str:
-    fixed = {name: value for name, value in budget.tags.items() if value != "*"}
-    daily = read(
-        ["day", *(name for name in budget.tags if name not in fixed)], start=None, tags=fixed
-    )
+    fixed = {name: value for name, value in budget.tags.items() if name not in budget.for_each}
+    daily = read(["day", *budget.for_each], start=None, tags=fixed)
     when = f"in each {budget.period}" if budget.period else "so far"
     title = f"Spend {when}, against the budget for {usage_views.tags(budget.tags) or 'all spend'}"
     return usage_plots.budget_plot(budget, daily, days, title)

@@ -20,8 +20,7 @@ def budget_table(budgets: Iterable[Budget]) -> list[list[str]]:
     """A header and the budgets. One for each value of a tag has no spend of its own."""
     rows = [["Budget for", "Period", "Limit", "Spent", "Used"]]
     for budget in budgets:
-        is_for_each = "*" in budget.tags.values()
-        used = ["", ""] if is_for_each else [dollars(budget.spent), f"{budget.share:.0%}"]
+        used = ["", ""] if budget.for_each else [dollars(budget.spent), f"{budget.share:.0%}"]
         whose = tags(budget.tags) or "all spend"
         rows.append([whose, budget.period or "ever", dollars(budget.limit), *used])
     return rows

@@ -39,6 +39,11 @@ class Budget:
         """The part that is used, where 1.0 is all."""
         return float(self.spent / self.limit) if self.limit else 1.0
 
+    @property
+    def for_each(self) -> tuple[str, ...]:
+        """The tags whose value is "*": it stands for one budget for each of their values."""
+        return tuple(name for name, value in self.tags.items() if value == EACH)
+
     def to_dict(self) -> dict[str, object]:
         """The fields as JSON values, with money as decimal strings."""
         money = {"limit": f"{self.limit:f}", "spent": f"{self.spent:f}"}
@@ -196,7 +201,7 @@ def stored_budgets(ledger: Ledger, wanted: Tags) -> list[Budget]:
             sums[kind] = {values: spend.cost for values, spend in spends.items()}
         spent = sums[kind].get(tuple(tags.values()), Decimal(0))
         budgets.append(Budget(amount, spent, period, tags))
-        if EACH in tags.values():
+        if budgets[-1].for_each:
             budgets += _for_each_value(budgets[-1], sums[kind])
     return budgets
 

@@ -1,35 +1,21 @@
 """The command line's options. Nothing heavy loads before they are parsed."""
 
 import argparse
-import math
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
 
 from ... import __version__
 from ...error import InvalidRequestError
-from .common import Add, add_encoding, add_model, at_least, default_model
-from .corpus import add_batch, add_estimate
-from .spending import (
-    add_budget,
-    add_prune,
-    add_reconcile,
-    add_run,
-    add_serve,
-    add_unsettled,
-    add_usage,
-)
+from . import corpus, spending, texts
+from .common import Command, default_model
 
-_EXAMPLES = """\
-examples:
-  voyage-tok estimate ./docs                       what embedding a folder will cost
-  voyage-tok estimate data.jsonl --field text -m voyage-4 -m voyage-4-lite
-  voyage-tok run --mock -- python index.py         what your own pipeline will cost
-  voyage-tok count README.md                       a bare number
-  echo "Hello, world" | voyage-tok tokens          the pieces
-  voyage-tok batch ./docs --out requests           files for the Batch API
-  voyage-tok usage spend.db --by month             what a Meter has recorded
-
-exit status: 0 done, 1 something could not be counted, 2 wrong usage, 3 over --budget
-"""
+_COMMANDS = corpus.COMMANDS | spending.COMMANDS | texts.COMMANDS
+_EXAMPLES = {
+    "What embedding a folder will cost": "estimate ./docs",
+    "What your own pipeline will cost": "run --mock -- python index.py",
+}
+_STATUSES = "exit status: 0 done, 1 something could not be counted, 2 wrong usage, 3 over --budget"
+_Formatter = functools.partial(argparse.RawDescriptionHelpFormatter, max_help_position=28)
 
 
 class UsageError(InvalidRequestError):
@@ -39,22 +25,49 @@ class UsageError(InvalidRequestError):
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="voyage-tok",
-        description="How Voyage AI will tokenize, bill and accept your data, worked out locally.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="How Voyage AI will tokenize, bill and accept your data, worked out locally.\n"
+        "`voyage-tok COMMAND --help` gives a command's options, with examples.",
+        epilog=f"{_STATUSES}\n\n{_listed(_EXAMPLES, 'voyage-tok')}",
+        formatter_class=_Formatter,
     )
     parser.add_argument("--version", action="version", version=f"voyage-tok {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (summary, add_options) in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        add_options(command.add_argument)
-        _add_sources(command.add_argument_group("tokenizers and catalogue").add_argument)
+    # The client's settings, for the commands that have no such options.
+    parser.set_defaults(
+        tokenizers=None, catalog=None, timeout=None, max_retries=0, allow_approximate=False
+    )
+    parsers = parser.add_subparsers(
+        title="commands", dest="command", required=True, metavar="COMMAND"
+    )
+    for name, command in _COMMANDS.items():
+        _add_command(parsers, name, command)
     args, extra = parser.parse_known_args(argv)
     if extra:
-        _take_more_paths(args, extra, commands.choices[args.command])
+        _take_more_paths(args, extra, parsers.choices[args.command])
     if args.command == "estimate":
         args.model = args.model or [default_model()]
     return args
+
+
+def _add_command(
+    parsers: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, command: Command
+) -> None:
+    parser = parsers.add_parser(
+        name,
+        usage=f"voyage-tok {name} [OPTIONS] {command.usage}".rstrip(),
+        help=command.summary.partition("\n")[0],
+        description=command.summary,
+        epilog=_listed(command.examples, f"voyage-tok {name}"),
+        formatter_class=_Formatter,
+        add_help=False,
+    )
+    # Left unlisted, since it would stand alone under a heading above all the others.
+    parser.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
+    command.add_options(lambda title: parser.add_argument_group(title).add_argument)
+
+
+def _listed(examples: dict[str, str], start: str) -> str:
+    lines = (f"  # {purpose}\n  {start} {words}".rstrip() for purpose, words in examples.items())
+    return "\n".join(["examples:", *lines])
 
 
 def _take_more_paths(
@@ -67,74 +80,3 @@ def _take_more_paths(
     if not hasattr(args, "paths") or any(each.startswith("-") and each != "-" for each in extra):
         command.error(f"unrecognized arguments: {' '.join(map(ascii, extra))}")
     args.paths += extra
-
-
-def _seconds(text: str) -> float:
-    if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError("pass a number of seconds above 0")
-    return float(text)
-
-
-def _add_sources(add: Add) -> None:
-    add("--tokenizers", metavar="FOLDER", help="a folder written by `download`; no network is used")
-    add("--catalog", metavar="FILE", help="a TOML file that extends or overrides the catalogue")
-    add("--timeout", type=_seconds, metavar="SECONDS", help="for downloads (default 10)")
-    add("--max-retries", type=at_least(0), default=0, metavar="N", help="for downloads")
-
-
-def _add_text(add: Add, many: bool = True) -> None:
-    if many:
-        add("paths", nargs="*", metavar="FILE", help="default: standard input")
-    else:
-        add("file", nargs="?", default="-", metavar="FILE", help="default: standard input")
-    add_model(add)
-    add_encoding(add)
-
-
-def _add_tokens(add: Add) -> None:
-    _add_text(add)
-    add("--ids", action="store_true", help="print the ids only")
-    add("--json", action="store_true", help="print ids, tokens and pieces as JSON, a line a file")
-
-
-def _add_truncate(add: Add) -> None:
-    _add_text(add, many=False)
-    add("-n", "--max-tokens", type=at_least(0), metavar="N", help="default: the model's context")
-
-
-def _add_chat(add: Add) -> None:
-    add(
-        "file", nargs="?", default="-", metavar="FILE", help="a JSON request, or JSON Lines of them"
-    )
-    add("-m", "--model", help="a Hub id or a folder (default: each request's own)")
-    add_encoding(add)
-    add("--json", action="store_true", help="print the figures as JSON")
-
-
-def _add_models(add: Add) -> None:
-    add("names", nargs="*", metavar="MODEL", help="show everything about these")
-    add("--json", action="store_true", help="print every field as JSON")
-
-
-def _add_download(add: Add) -> None:
-    add("names", nargs="+", metavar="MODEL", help="Voyage names or Hub ids")
-    add("--to", metavar="FOLDER", help="default: the tokenizers folder if set, else the cache")
-
-
-_COMMANDS: dict[str, tuple[str, Callable[[Add], None]]] = {
-    "estimate": ("Price files, folders and datasets, and list what would go wrong.", add_estimate),
-    "run": ("Run a program, and meter or mock its requests to Voyage.", add_run),
-    "serve": ("Meter or mock the requests of any program, as a server.", add_serve),
-    "count": ("Print the number of tokens in text.", _add_text),
-    "tokens": ("Show how text is tokenized.", _add_tokens),
-    "truncate": ("Print as much of a text as fits.", _add_truncate),
-    "batch": ("Write input files for the Batch API.", add_batch),
-    "reconcile": ("Hold the Batch API's output against what `batch` wrote.", add_reconcile),
-    "usage": ("Show what a ledger holds: spend by model, day, month or tag.", add_usage),
-    "budget": ("Store, list or remove the budgets of a ledger.", add_budget),
-    "unsettled": ("List, release or confirm requests of unknown fate.", add_unsettled),
-    "prune": ("Delete a ledger's rows for old requests, and keep its totals.", add_prune),
-    "chat": ("Show where the tokens of chat requests go.", _add_chat),
-    "models": ("List the models, their limits and their prices.", _add_models),
-    "download": ("Fetch tokenizers for use offline.", _add_download),
-}
