@@ -207,6 +207,46 @@ def test_with_the_mock_another_library_fails_even_through_a_proxy(run, voyage):
     assert "$0" not in done.stderr
 
 
+def test_a_python_that_never_joined_is_kept_from_voyage_and_from_no_other_host(
+    run, voyage, tmp_path
+):
+    (tmp_path / "outside.py").write_text(
+        OWN_SITECUSTOMIZE
+        + PRELUDE
+        + textwrap.dedent(f"""
+        import base64, http.client, httpx, urllib.request
+        for attempt in (
+            lambda: embed(5),
+            lambda: httpx.post("https://ai.mongodb.com/v1/embeddings"),
+            lambda: urllib.request.urlopen(VOYAGE + "/embeddings", b"{{}}"),
+        ):
+            try:
+                attempt()
+            except Exception as error:
+                print("lets nothing reach Voyage" in str(error))
+        login, proxy = urllib.request.getproxies()["https"].removeprefix("http://").split("@")
+        for given in (login, "run:guess"):
+            encoded = base64.b64encode(given.encode()).decode()
+            headers = {{"Proxy-Authorization": "Basic " + encoded}}
+            tunnel = http.client.HTTPConnection(proxy)
+            tunnel.set_tunnel({voyage.url.split("/")[2]!r}, headers=headers)
+            try:
+                tunnel.request("POST", "/v1/embeddings", b'{{"model": "voyage-4", "input": "a"}}')
+                print(tunnel.getresponse().status)
+            except OSError as error:
+                print("407" in str(error))
+        """)
+    )
+    program = "embed(7); os.system(f'PYTHONPATH=src {sys.executable} outside.py')"
+    no_proxies = dict.fromkeys(name for name in os.environ if name.lower().endswith("_proxy"))
+    done = run(program, "--mock", **no_proxies)
+    assert (done.stdout.split(), len(voyage.seen)) == (["True"] * 3 + ["200", "True"], 1), (
+        done.stderr
+    )
+    assert (done.returncode, done.report["blocked"], done.report["exact"]) == (1, 3, False)
+    assert ("for the 1 request that" in done.stderr, "Stopped 3" in done.stderr) == (True, True)
+
+
 def test_the_mock_keeps_no_one_waiting_and_enters_no_ledger(run, tmp_path):
     Meter(ledger=tmp_path / "spend.db").record(reply(5))
     program = """

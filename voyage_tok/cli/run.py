@@ -4,11 +4,16 @@ import sys
 from argparse import Namespace
 
 from .. import Client
-from . import NOT_COUNTED, OVER_BUDGET, traffic
+from ..display import plural
+from . import DONE, NOT_COUNTED, OVER_BUDGET, traffic
 from .arguments import UsageError
 from .sources import usage_errors
 from .terminal import complain
 
+_COVERAGE = (
+    "Python is covered unless it runs with -I, -E or -S, or a shell replaces its PYTHONPATH: write "
+    "PYTHONPATH=$PYTHONPATH:src. Any other program must send to $VOYAGE_TOK_BASE_URL."
+)
 _QUESTION = (
     "Your program will really run. Only Voyage is mocked, so whatever it writes or deletes stays "
     "so,\nand any vectors that it stores are made up. Point it at a scratch store. Go on? [y/N] "
@@ -27,13 +32,13 @@ def run(args: Namespace, client: Client) -> int:
         status = server.run(command)
     report = server.report()
     traffic.finish(args, report)
-    if not (report.groups or report.refused):
-        complain(
-            "No request to Voyage was seen, so the cost is unknown. A Python program is covered "
-            "unless it runs with -I, -E or -S. Any other must send to $VOYAGE_TOK_BASE_URL."
-        )
-        return status or NOT_COUNTED
-    return OVER_BUDGET if report.is_over_budget else status
+    if report.blocked:
+        stopped = f"Stopped {plural(report.blocked, 'attempt')} to reach Voyage past the mock"
+        complain(f"{stopped}, so the cost is unknown. {_COVERAGE}")
+    elif not (report.groups or report.refused):
+        complain(f"No request to Voyage was seen, so the cost is unknown. {_COVERAGE}")
+    is_whole = not report.blocked and (report.groups or report.refused)
+    return OVER_BUDGET if report.is_over_budget else status or (DONE if is_whole else NOT_COUNTED)
 
 
 def _may_go_on() -> bool:

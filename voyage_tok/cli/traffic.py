@@ -63,13 +63,14 @@ def _check_report(args: Namespace) -> None:
 
 def _print(report: TrafficReport) -> None:
     total, cost = report.total, usage_views.cost(report.total)
+    # It speaks of the requests that were seen, since a program may send others past us.
+    requests = plural(total.requests, "request")
     if report.is_mock:
         bound = "at most " if total.unsettled_requests else ""
-        headline = f"Voyage would bill {bound}{cost} for this. The mock answered; nothing was sent."
+        headline = f"Voyage would bill {bound}{cost} for the {requests} that the mock answered."
     else:
-        headline = (
-            f"Voyage billed {'' if report.exact else 'about '}{cost} for this, at list prices."
-        )
+        about = "" if report.exact else "about "
+        headline = f"Voyage billed {about}{cost} for the {requests} metered, at list prices."
     print(f"\n{paint(headline, BOLD)}")
     if report.groups:
         rows = [("Model", "Requests", "Tokens", "Cost")] + [

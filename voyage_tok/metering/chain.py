@@ -69,9 +69,9 @@ class Chain:
         return response
 
     def _read(self, request: Request) -> tuple[Order | None, Charge]:
-        body: Any = None
+        body = request.parsed
         with suppress(ValueError):
-            body = jsontext.loads(request.body)
+            body = body or jsontext.loads(request.body)
         name, model = self.books.model(body.get("model") if isinstance(body, dict) else None)
         if model is None:
             # It has no rules either, so nothing is known of its tokens.
@@ -152,7 +152,7 @@ class Chain:
             for part, charge in zip(parts, charges, strict=True):
                 # Once a part is paid for, giving up on the rest would waste it.
                 max_wait = None if replies else self.books.max_wait
-                sent = request._replace(body=splitting.body_of(part), order=part)
+                sent = request._replace(body=splitting.body_of(part), parsed=None, order=part)
                 response = await self._send_with_retries(sent, send, charge, whole, max_wait)
                 if not 200 <= response.status < 300:
                     return response

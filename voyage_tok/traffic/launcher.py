@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import threading
+import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
@@ -16,6 +17,9 @@ _URL_VARIABLES = ("VOYAGE_BASE_URL", "VOYAGE_API_BASE")
 _KEY_VARIABLES = ("VOYAGE_API_KEY", "VOYAGEAI_API_KEY", "VOYAGE_AI_API_KEY", "VOYAGE_AI_TOKEN")
 _DUMMY_KEY = "pa-voyage-tok-mock"
 _VOYAGE_HOSTS = "voyageai.com,.voyageai.com,ai.mongodb.com,.ai.mongodb.com"
+# Python reads this name in any letter case, and other languages only in lower or upper case. So
+# their traffic stays as it is: not all of their clients can use a proxy that only tunnels.
+_PYTHONS_PROXY = "Https_Proxy"
 # A terminal sends the first two to the command by itself.
 _KEYBOARD_SIGNALS = ("SIGINT", "SIGQUIT")
 _SIGNALS = (*_KEYBOARD_SIGNALS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
@@ -26,14 +30,19 @@ def own_base_url(environment: Mapping[str, str]) -> str | None:
     return next(filter(None, map(environment.get, _URL_VARIABLES)), None)
 
 
-def launch(command: Sequence[str], settings: child.RunSettings, has_upstream: bool) -> int:
-    """Run the command to its end, and give its status as a shell would."""
+def launch(
+    command: Sequence[str], settings: child.RunSettings, has_upstream: bool, fence: str | None
+) -> int:
+    """Run the command to its end, and give its status as a shell would.
+
+    `fence` is the URL of a proxy for Python's HTTPS, which is used if the machine has no other.
+    """
     if isinstance(command, str) or not command:
         raise InvalidRequestError("Pass the command as a list, such as ['python', 'index.py'].")
     try:
         # The command also gets any other descriptor that we were given, as for <(...).
         process = subprocess.Popen(
-            command, env=_environment(settings, has_upstream), close_fds=False
+            command, env=_environment(settings, has_upstream, fence), close_fds=False
         )
     except OSError as error:
         raise InvalidRequestError(
@@ -44,21 +53,26 @@ def launch(command: Sequence[str], settings: child.RunSettings, has_upstream: bo
     return status if status >= 0 else 128 - status
 
 
-def _environment(settings: child.RunSettings, has_upstream: bool) -> dict[str, str]:
+def _environment(
+    settings: child.RunSettings, has_upstream: bool, fence: str | None
+) -> dict[str, str]:
     text = json.dumps(settings)
     variables = child.with_startup(os.environ, text) | {child.VARIABLE: text}
     variables["VOYAGE_TOK_BASE_URL"] = settings.url
     # Otherwise these would hide a gateway in the program's .env file, and its key go to Voyage.
     if settings.mock_folder or has_upstream or own_base_url(variables):
         variables |= dict.fromkeys(_URL_VARIABLES, settings.url)
-    direct = "127.0.0.1"
     if settings.mock_folder:
         variables |= dict.fromkeys(_KEY_VARIABLES, _DUMMY_KEY)
         variables.pop("VOYAGE_API_KEY_PATH", None)
+    proxies, direct = urllib.request.getproxies(), "127.0.0.1"
+    if fence and proxies.keys().isdisjoint(["https", "all"]):
+        variables[_PYTHONS_PROXY] = fence
+    elif fence:
         # Then a library that we don't know looks the name up itself, and is stopped there.
         direct += f",{_VOYAGE_HOSTS}"
     already = variables.get("no_proxy") or variables.get("NO_PROXY")
-    if already != "*" and any(name.lower().endswith("_proxy") for name in variables):
+    if already != "*" and any(name.lower().endswith("_proxy") for name in os.environ):
         direct = f"{already},{direct}" if already else direct
         variables |= {"no_proxy": direct, "NO_PROXY": direct}
     return variables

@@ -21,6 +21,8 @@ class TrafficReport(SpendReport):
         refused: How many requests got each failing status, by model. 402 is the budget's.
         split: For each model, how many requests were split, and into how many parts in all.
         least_time: What the rate limits of `tier` impose, if the catalogue has them.
+        blocked: How many connections to Voyage were stopped that the mock couldn't answer. Their
+            requests are missing from the spend.
         is_mock: Whether the mock answered. Its unsettled spend is an upper bound.
     """
 
@@ -28,11 +30,12 @@ class TrafficReport(SpendReport):
     split: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     tier: int = 1
     least_time: datetime.timedelta | None = None
+    blocked: int = 0
     is_mock: bool = False
 
     @property
     def exact(self) -> bool:
-        return not (self.total.unsettled_requests or self.total.unpriced_requests)
+        return not (self.total.unsettled_requests or self.total.unpriced_requests or self.blocked)
 
     @property
     def is_over_budget(self) -> bool:
@@ -44,6 +47,7 @@ class TrafficReport(SpendReport):
         return super().to_dict() | {
             "mock": self.is_mock,
             "exact": self.exact,
+            "blocked": self.blocked,
             "refused": [
                 {"model": model, "status": status, "requests": requests}
                 for (model, status), requests in self.refused.items()
@@ -62,6 +66,7 @@ class Observer:
         self._spend: dict[tuple[str | None, ...], Spend] = {}
         self._refused: Counter[tuple[str, int]] = Counter()
         self._split: dict[str, tuple[int, int]] = {}
+        self._blocked = 0
         self._lock = threading.Lock()
 
     def on_event(self, event: Event) -> None:
@@ -78,9 +83,12 @@ class Observer:
             requests, so_far = self._split.get(model, (0, 0))
             self._split[model] = requests + 1, so_far + parts
 
+    def on_block(self) -> None:
+        with self._lock:
+            self._blocked += 1
+
     def report(self) -> TrafficReport:
         with self._lock:
             refused, split = dict(sorted(self._refused.items())), dict(sorted(self._split.items()))
-            return TrafficReport(
-                **vars(summed(("model",), self._spend)), refused=refused, split=split
-            )
+            spend = vars(summed(("model",), self._spend))
+            return TrafficReport(**spend, refused=refused, split=split, blocked=self._blocked)

@@ -6,7 +6,7 @@ import re
 import secrets
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -31,6 +31,7 @@ from ..wire.messages import MOCK_HEADER, Request, Response, Send, is_voyage_host
 from ..wire.relay import TARGET_HEADER
 from . import launcher
 from .app import App, Caller, json_object
+from .fence import fence
 from .listening import Listening
 from .mock import Mock
 from .plain import RefusedError
@@ -89,6 +90,7 @@ class Server:
         with (
             self._serving("127.0.0.1", 0, is_run=True) as url,
             tempfile.TemporaryDirectory(prefix="voyage-tok-", ignore_cleanup_errors=True) as folder,
+            fence(self._observer.on_block) if self._mock else nullcontext() as proxy,
         ):
             settings = RunSettings(
                 url,
@@ -97,7 +99,7 @@ class Server:
                 mock_folder=folder if self._mock else None,
                 ledger=digest(books.location) if books.location else None,
             )
-            return launcher.launch(command, settings, has_upstream=bool(self._upstream))
+            return launcher.launch(command, settings, bool(self._upstream), proxy)
 
     def report(self) -> TrafficReport:
         """What has passed through this server so far."""
@@ -150,10 +152,11 @@ class Server:
     async def _metered(self, chain: Chain, request: Request, send: Send) -> Response:
         """The reply to a request that went through the meter. Every failure becomes one too."""
         try:
-            if "model" not in json_object(request.body):
+            body = json_object(request.body)
+            if "model" not in body:
                 raise RefusedError(400, "Argument 'model' is required.")
             with self._scope():
-                return await layers.through([chain], send, request)
+                return await layers.through([chain], send, request._replace(parsed=body))
         except RefusedError as refusal:
             return refusal.response
         except VoyageError as error:

@@ -38,6 +38,7 @@ class Request(NamedTuple):
 
     Attributes:
         is_async: Whether its client runs on an event loop, which must not be blocked.
+        parsed: The body as JSON, if a server has parsed it already.
         order: What the meter has read in the body, so that the mock needn't read it again.
         repeats: If the library sends the body more than once by itself, the adapter adds here the
             status of each earlier attempt, or None where it doesn't know one.
@@ -47,6 +48,7 @@ class Request(NamedTuple):
     body: bytes
     is_async: bool
     detour: Detour | None = None
+    parsed: Any = None
     order: Any = None
     repeats: list[int | None] | None = None
 
