@@ -2,8 +2,10 @@
 
 import functools
 import json
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from operator import attrgetter
+from types import GenericAlias
 from typing import Any, TypeVar
 
 import msgspec
@@ -30,7 +32,7 @@ def loads(data: str | bytes) -> Any:
 
 
 def members(data: str | bytes | Unparsed) -> dict[str, Unparsed]:
-    """The members of a JSON object, left unparsed: skipping a vocabulary saves 50 ms."""
+    """Give the members of a JSON object, left unparsed: skipping a vocabulary saves 50 ms."""
     return _members(data)
 
 
@@ -39,21 +41,38 @@ def convert(value: object, kind: type[T]) -> T:
     return msgspec.convert(value, kind)
 
 
-def lines_keep_to(lines: str, keys: frozenset[str]) -> bool:
-    """Whether every line of JSON Lines is an object with none but these keys. Parses no value."""
+def lines_keep_to(lines: str, paths: frozenset[str]) -> bool:
+    """Whether every line of JSON Lines is an object with none but these paths. Parses no value."""
     try:
-        _keys_checker(keys)(lines)
+        msgspec.json.Decoder(_record_type(paths, Unparsed)).decode_lines(lines)
+    except (RecursionError, ValueError):
+        return False
+    return True
+
+
+def records_keep_to(records: Iterable[Any], paths: frozenset[str]) -> bool:
+    """Do what `lines_keep_to` does, for records that are parsed already."""
+    try:
+        msgspec.convert(records, GenericAlias(list, _record_type(paths, Any)))
     except (RecursionError, ValueError):
         return False
     return True
 
 
 @functools.lru_cache(maxsize=32)
-def _keys_checker(keys: frozenset[str]) -> Callable[[str], object]:
-    names = {f"f{place}": key for place, key in enumerate(keys)}
-    fields = [(name, Unparsed, None) for name in names]
-    record = msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(record).decode_lines
+def _record_type(paths: frozenset[str], value_type: Any) -> Any:
+    """Make the type of an object that has no other paths than these, such as "meta.body"."""
+    types = dict.fromkeys(paths, value_type)
+    nested = defaultdict(set)
+    for key, dot, rest in (path.partition(".") for path in paths):
+        if dot:
+            nested[key].add(rest)
+    for key, inner_paths in nested.items():
+        inner = _record_type(frozenset(inner_paths), value_type)
+        types[key] = inner | GenericAlias(list, inner) | None
+    keys = {f"f{place}": key for place, key in enumerate(types)}
+    fields = [(name, types[key], None) for name, key in keys.items()]
+    return msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
 
 
 def pick_from_lines(lines: str, keys: tuple[str, ...]) -> list[list[Any]] | None:

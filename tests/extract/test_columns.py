@@ -184,6 +184,10 @@ def test_a_late_key_fails_the_file_only_if_it_has_text(kind):
         read(kind, [*first, {"n": 2, "article": "Rinse."}])
     with pytest.raises(InvalidRequestError, match=r"later ones also have 'd\.article'"):
         read(kind, [{"d": each} for each in [*first, {"article": "Rinse."}]])
+    for nest in (lambda record: {"d": record}, lambda record: {"d": [{"e": record}]}):
+        with pytest.raises(InvalidRequestError, match=r"also have 'd\.(e\.)?article'"):
+            read(kind, list(map(nest, [*first, first[0] | {"article": "Rinse."}])))
+        assert read(kind, [*map(nest, first), {"d": None}])[0] == "main_column"
     assert read(kind, [*first, first[0] | {"note": None, "vector": [0.5]}])[0] == "main_column"
 
 

@@ -123,17 +123,29 @@ def test_reference_inputs(vo, name, template, last):
     assert read(vo, shared_input(f"inputs/documents/{name}.xlsx"), template=template)[-1][0] == last
 
 
-def test_an_opendocument_sheet_is_a_table(vo, tmp_path):
-    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
-    rows = "".join(
-        f"<table:table-row>{cell.format(text)}</table:table-row>" for text in ("text", "Mint")
-    )
+def test_an_opendocument_sheet_is_a_table_with_its_merged_cells(vo, tmp_path):
+    def row(*cells):
+        margin = '<table:table-cell table:number-columns-repeated="2"/>'
+        return f"<table:table-row>{margin}{''.join(cells)}</table:table-row>"
+
+    def cell(text, rows=1):
+        start = f'<table:table-cell office:value-type="string" table:number-rows-spanned="{rows}">'
+        return f"{start}<text:p>{text}</text:p></table:table-cell>"
+
+    rows = [
+        '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>',
+        row(cell("Kind"), cell("Tea")),
+        row(cell("Green", rows=2), cell("Sencha")),
+        row("<table:covered-table-cell/>", cell("Matcha")),
+        row("<table:table-cell/>", cell("Mint")),
+    ]
     with ZipFile(tmp_path / "a.ods", "w") as book:
         book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr("META-INF/manifest.xml", "<manifest/>")
-        sheet = f'<table:table table:name="Teas">{rows}</table:table>'
+        sheet = f'<table:table table:name="Teas">{"".join(rows)}</table:table>'
         book.writestr("content.xml", f"<office:document-content>{sheet}</office:document-content>")
-    assert read(vo, tmp_path / "a.ods", field="text") == [("Mint", 2, "text", None)]
+    found = [each[:2] for each in read(vo, tmp_path / "a.ods", template="{Kind}: {Tea}")]
+    assert found == [("Green: Sencha", 4), ("Green: Matcha", 5), (": Mint", 6)]
 
 
 def test_a_sparse_sheet_is_read_up_to_a_limit(vo, workbook):

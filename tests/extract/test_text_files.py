@@ -165,11 +165,21 @@ def test_an_encoding_leaves_utf8_files_alone(vo, tmp_path, encoding, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("text", ["你好世界", "你好", "世界上"])
+@pytest.mark.parametrize("text", ["你好世界", "世界上", "чай", "a b"])
 def test_utf16_whose_bytes_are_all_ascii_is_read_as_named(vo, tmp_path, encoding, text):
     write_files(tmp_path, {"a.txt": text.encode(encoding)})
     assert [each.text for each in vo.chunks(tmp_path, MODEL, encoding=encoding)] == [text]
     assert vo.scan(tmp_path, MODEL, encoding=encoding).total == vo.estimate([text], MODEL)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_ascii_is_never_garbled_as_utf16(vo, tmp_path, encoding):
+    sound = {"a.log": "\x1b[32mall good\x1b[0m\n", "b.txt": "An export with a stray NUL:\0"}
+    write_files(tmp_path, sound | {"c.txt": "v1.2.3", "d.txt": "你好".encode(encoding)})
+    failed = {}
+    chunks = vo.chunks(tmp_path, MODEL, encoding=encoding, on_failure=failed.setdefault)
+    assert [each.text for each in chunks] == list(sound.values())
+    assert ["may be ASCII or UTF-16" in why for why in failed.values()] == [True, True]
 
 
 def test_a_file_in_two_encodings_is_not_advised_the_option_that_it_had(tmp_path):

@@ -18,7 +18,8 @@ _BINARY_PROBE = 8_192
 NUL_RUN = "\0" * 4
 # What ASCII text lacks. UTF-16 mostly has NULs, and ISO-2022 has escapes.
 _TELLING_BYTE = re.compile(rb"[\0\x1b\x80-\xff]")
-_PRINTABLE = re.compile(rb"[\t-\r -~]*")
+# The control codes, but for white space and the escape that colours a log.
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
 _NAME_IT = "Name its encoding with --encoding (encoding=), such as {other}."
 _SAVE_IT = "It starts as UTF-8, so --encoding does not apply. Save all of it in one encoding."
 # chardet forgives a last character that is cut off, unless something follows it.
@@ -55,6 +56,10 @@ def means_utf8(label: str) -> bool:
     return find_encoding(label).codec_info.name in ("utf-8", "utf-8-sig")
 
 
+def _means_utf16(label: str) -> bool:
+    return bool(find_encoding(label).codec_info.name.startswith("utf-16"))
+
+
 def byte_blocks(file: IO[bytes]) -> Iterator[bytes]:
     return iter(functools.partial(file.read, BLOCK_BYTES), b"")
 
@@ -63,11 +68,16 @@ def text_blocks(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
     """Decode a file by the `encoding` option, which applies only if the file is not UTF-8."""
     blocks, offset, fix = iter(blocks), 0, _NAME_IT
     if not means_utf8(encoding):
+        # ASCII reads the same either way, so it is passed on until a block tells.
         for block in blocks:
-            if _TELLING_BYTE.search(block) or (not offset and _is_wide_text(block, encoding)):
+            if _means_utf16(encoding) or _TELLING_BYTE.search(block):
                 # The next block completes a character that this one cuts.
                 following = next(blocks, b"")
-                if _is_utf8(block + (following or _END)):
+                if _means_utf16(encoding) and block.isascii():
+                    is_utf8 = _is_ascii_text(block)
+                else:
+                    is_utf8 = _is_utf8(block + (following or _END))
+                if is_utf8:
                     encoding, fix = "utf-8", _SAVE_IT
                 blocks = chain([block + following], blocks)
                 break
@@ -76,13 +86,17 @@ def text_blocks(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
     yield from decoded_blocks(blocks, encoding, offset, fix)
 
 
-def _is_wide_text(start: bytes, encoding: str) -> bool:
-    """Whether bytes below 128 are in the UTF-16 that was named, as a few Chinese words may be.
-
-    They are ASCII only if they are printable, with white space among them.
-    """
-    is_wide = find_encoding(encoding).codec_info.name.startswith("utf-16")
-    return is_wide and not (_PRINTABLE.fullmatch(start) and re.search(rb"\s", start))
+def _is_ascii_text(start: bytes) -> bool:
+    """Tell ASCII from UTF-16 whose bytes are all below 128. Fail if they may be either."""
+    if 20 * len(_CONTROL.findall(start)) > len(start):
+        return False
+    if b" " in start or b"\n" in start:
+        return True
+    # Two Chinese characters can be the very bytes of four letters.
+    raise InvalidRequestError(
+        "may be ASCII or UTF-16, and nothing in it tells which. If it is ASCII, read it without "
+        "--encoding (encoding=); or else save it with a byte-order mark."
+    )
 
 
 def _is_utf8(data: bytes) -> bool:
@@ -154,7 +168,7 @@ def without_nul_runs(blocks: Iterable[str], offset: int = 0) -> Iterator[str]:
 def whole_text(data: bytes, encoding: str) -> str | None:
     """Decode a short plain text the quick way. None where it needs `text_blocks`, or is damaged."""
     if not means_utf8(encoding):
-        if _is_wide_text(data, encoding):
+        if _means_utf16(encoding):
             return None
         if not _TELLING_BYTE.search(data) or _is_utf8(data + _END):
             encoding = "utf-8"

@@ -29,8 +29,8 @@ class ArrowRows:
     def cells(self) -> Iterator[tuple[int, Cells]]:
         return self.records.cells()
 
-    def other_names(self, known: frozenset[str]) -> set[str]:
-        return set(self._batch.schema.names) - known
+    def keeps_to(self, names: frozenset[str]) -> bool:
+        return self.records.keeps_to(names)
 
     @cached_property
     def records(self) -> Records:

@@ -64,6 +64,8 @@ def project(schema: Any, read: BatchReader, reading: Reading) -> Projection:
     else:
         watched = [*selection.names, *selection.blank_names]
         needed = [leaf for leaf in leaves if _holds_any(leaf, watched)]
+        # Any map may bring a new key.
+        needed += maps if selection.first_names else []
     ids = [leaf for leaf in leaves if _holds_any(leaf, [selection.id_name or ""])]
     if not selection.names and needed in ([], ids):
         return Projection(None, [], media)

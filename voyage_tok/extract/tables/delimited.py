@@ -18,8 +18,8 @@ from .dialect import (
     CsvDialect,
     find_dialect,
     has_quoted_cell,
+    is_spaced,
     tabs_have_quotes,
-    with_spacing,
     without_wrapping,
 )
 from .grid import Grid
@@ -82,6 +82,7 @@ tsv_spans = partial(spans, standard="\t")
 def _read_range(source: Source) -> Iterator[Content]:
     assert source.span
     start, (layout, selection) = source.span.where
+    # Each range numbers its rows from 1, and only the first has the header among them.
     header = layout.header._replace(number=0) if start else layout.header
     parser = _CsvParser(layout)
     lines = parser.lines(whole_lines(range_blocks(source.file, start, source.span.size)))
@@ -102,7 +103,7 @@ def _find_layout(head: str, standard: str, reading: Reading) -> tuple[Layout, li
     """Work the layout out, with a note for each way in which it is not the standard one."""
     dialect, top = find_dialect(head, standard, reading)
     header = find_header(top, reading)
-    dialect = with_spacing(dialect, header.cells, head, reading)
+    dialect = dialect._replace(is_spaced=is_spaced(header.cells))
     separator, width = dialect.separator, len(header.cells)
     body = [line for number, line in top if number > header.number]
     if len(body) > 1 and not dialect.is_spaced and not any(is_blank(line[width:]) for line in body):
@@ -135,7 +136,6 @@ class _CsvParser:
         self.dialect = layout.dialect
         self._layout = layout
         self.rows = 0
-        self._at_bare_cr = False
 
     def lines(self, blocks: Iterator[str]) -> Iterator[NumberedLine]:
         """Parse blocks that end where lines do. `rows` counts the lines as they are given."""
@@ -157,16 +157,18 @@ class _CsvParser:
     def _parsed(self, blocks: Iterable[str]) -> Iterator[NumberedLine]:
         is_one_column = len(self._layout.header.cells) == 1
         dialect = self.dialect.as_one_column() if is_one_column else self.dialect
-        reader = dialect.reader(chain.from_iterable(map(self._text_lines, blocks)))
+        files = (io.StringIO(block, newline=self._layout.newline) for block in blocks)
+        reader = dialect.reader(chain.from_iterable(files))
         while True:
             try:
                 for line in reader:
                     self.rows += 1
                     yield self.rows, line
                 return
-            except csv.Error:
+            except csv.Error as error:
                 self.rows += 1
-                if not self._at_bare_cr:
+                # The library has one class for all its errors.
+                if "new-line character" not in str(error):
                     raise InvalidRequestError(
                         f"is not a valid table at row {self.rows}. Close the open quote, and "
                         "double any quote inside a quoted cell, or pass another --separator "
@@ -174,14 +176,3 @@ class _CsvParser:
                     ) from None
                 # The reader goes on with the next line.
                 yield self.rows, [_CUT_BY_CR]
-
-    def _text_lines(self, block: str) -> Iterator[str]:
-        lines = io.StringIO(block, newline=self._layout.newline)
-        return self._watched(lines) if self._layout.newline and _BARE_CR.search(block) else lines
-
-    def _watched(self, lines: Iterator[str]) -> Iterator[str]:
-        """Note whether each line has a bare CR, to tell that fault from a wrong quote."""
-        for line in lines:
-            self._at_bare_cr = bool(_BARE_CR.search(line))
-            yield line
-        self._at_bare_cr = False

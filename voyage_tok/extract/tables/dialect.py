@@ -3,26 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...error import InvalidRequestError
 from ..decoding import BLOCK_BYTES
 from ..source import Reading
-from .header import (
-    HEADER_WITHIN,
-    Line,
-    Looks,
-    NumberedLine,
-    follows_gap,
-    has_names,
-    has_text_name,
-    is_blank,
-    looks_of,
-    top_lines,
-    usual_width,
-)
+from .header import HEADER_WITHIN, Line, NumberedLine, has_names, has_text_name, top_lines
 from .rows import listing
 
 SEPARATORS = ",;\t|"
@@ -50,7 +39,8 @@ class CsvDialect(NamedTuple):
         """Make each line one cell, by a separator that no text has."""
         return self._replace(separator="\uffff")
 
-    def reader(self, lines: Any, strict: bool = True) -> Iterator[Line]:
+    def reader(self, lines: Iterable[str], strict: bool = True) -> Iterator[Line]:
+        """Parse lines of text. Unless `strict`, a quote in a wrong place is no error."""
         return csv.reader(
             lines,
             delimiter=self.separator,
@@ -61,12 +51,10 @@ class CsvDialect(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """How well a separator cuts the top of a file. The earlier a member, the more it counts."""
+    """How well a separator cuts the top of a file. The first member counts before the second."""
 
     gives_the_fields: bool
-    cuts_half_the_rows: bool
-    cuts_the_first_row: bool
-    rows_of_one_width: int
+    rows_cut_alike: int
 
 
 def find_dialect(
@@ -75,41 +63,22 @@ def find_dialect(
     """Find the dialect, and the `top_lines` in it. `standard` is the extension's separator."""
     stated = STATED_SEPARATOR.match(head)
     given = reading.separator or (stated[1] if stated else None)
-    standard = given or standard
-    tops = {standard: _top(head, CsvDialect(standard), reading)}
-    if not given:
-        for rival in _rivals(standard, tops[standard], head, reading):
-            tops[rival] = _top(head, CsvDialect(rival), reading)
+    separators = [each for each in given or SEPARATORS if each in head]
+    tops = {each: _top(head, CsvDialect(each), reading) for each in separators}
+    tops = {each: top for each, top in tops.items() if _has_columns(top, reading)}
+    if not tops:
+        dialect = CsvDialect(given or standard)
+        return dialect, _top(head, dialect.as_one_column(), reading)
     separator = _best_separator(tops, reading)
-    if separator is None:
-        return CsvDialect(standard), _top(head, CsvDialect(standard).as_one_column(), reading)
     if separator == "\t" and has_quoted_cell(head):
         dialect = CsvDialect("\t", has_quotes=tabs_have_quotes(head))
         return dialect, _top(head, dialect, reading)
     return CsvDialect(separator), tops[separator]
 
 
-def _rivals(standard: str, top: list[NumberedLine], head: str, reading: Reading) -> list[str]:
-    """List the other separators worth trying. If the standard one fits, they are in the header."""
-    fit = _fit(top, is_standard=True, reading=reading)
-    searched = "".join(_telling_row(top, reading)) if fit and all(fit) else head
-    return [each for each in SEPARATORS if each != standard and each in searched]
-
-
-def with_spacing(dialect: CsvDialect, header: Line, head: str, reading: Reading) -> CsvDialect:
-    """Take spaces after separators as part of them, if the header or the quoted cells say so."""
-    if len(header) < 2:
-        return dialect
-    spaced = dialect._replace(is_spaced=True)
-    if not header[0].startswith(" ") and all(cell.startswith(" ") for cell in header[1:]):
-        return spaced
-
-    def fits(each: CsvDialect) -> bool:
-        return all(is_blank(line[len(header) :]) for _, line in _top(head, each, reading))
-
-    if f'{dialect.separator} "' in head and not fits(dialect) and fits(spaced):
-        return spaced
-    return dialect
+def is_spaced(line: Line) -> bool:
+    """Whether a row has separators, and a space after each."""
+    return len(line) > 1 and all(cell.startswith(" ") for cell in line[1:])
 
 
 def without_wrapping(head: str, lines: Iterator[NumberedLine]) -> Iterator[NumberedLine]:
@@ -127,62 +96,39 @@ def _top(head: str, dialect: CsvDialect, reading: Reading) -> list[NumberedLine]
     return top_lines(without_wrapping(head, lines), reading)
 
 
-def _best_separator(tops: dict[str, list[NumberedLine]], reading: Reading) -> str | None:
-    """Take the separator that fits best, and fail if two fit alike. None for one column."""
-    standard = next(iter(tops))
-    fits = {
-        each: fit for each, top in tops.items() if (fit := _fit(top, each == standard, reading))
-    }
-    best = max(fits.values(), default=None)
-    if best is None:
-        return None
-    tied = [each for each, fit in fits.items() if fit == best]
-    # Tabs are not in every row by chance, and a header alone has nothing to misread.
-    if len(tied) == 1 or len(tops[standard]) == 1:
-        return tied[0]
-    if "\t" in tied:
-        return "\t"
-    choices = " or ".join(f"{each!r} (giving {listing(tops[each][0][1])})" for each in tied)
+def _has_columns(top: Sequence[NumberedLine], reading: Reading) -> bool:
+    """Whether a separator cut the first row or, if that may be a title, most of the others."""
+    if not top:
+        return False
+    first, *others = (line for _, line in top)
+    if len(first) > 1:
+        return True
+    if reading.header_row or has_text_name(first):
+        return False
+    if reading.wanted and has_names(first, reading.wanted):
+        return False
+    # As punctuation, a separator is followed by a space or ends the line.
+    cut = sum(any(cell[:1].strip() for cell in line[1:]) for line in others)
+    return cut > 1 and 2 * cut >= len(others)
+
+
+def _best_separator(tops: dict[str, list[NumberedLine]], reading: Reading) -> str:
+    """Take the separator that fits best, and fail if two fit alike."""
+    fits = {separator: _fit(top, reading) for separator, top in tops.items()}
+    best = [separator for separator, fit in fits.items() if fit == max(fits.values())]
+    if len(best) == 1:
+        return best[0]
+    choices = " or ".join(f"{each!r} (giving {listing(tops[each][0][1])})" for each in best)
     raise InvalidRequestError(
         f"may be separated by {choices}. Say which with --separator (separator=)."
     )
 
 
-def _fit(top: Sequence[NumberedLine], is_standard: bool, reading: Reading) -> _Fit | None:
-    """Measure how a separator cut these rows. None if it leaves the file one column."""
-    if not top:
-        return None
-    lines, wanted = [line for _, line in top], reading.wanted
-    cut = [line for line in lines if len(line) > 1]
-    first = _telling_row(top, reading)
-    cuts_half = 2 * len(cut) >= len(lines)
-    if len(first) == 1 and not (cuts_half and _may_be_under_title(top, is_standard, reading)):
-        return None
-    width = len(first) if len(first) > 1 else usual_width(top)
-    return _Fit(
-        any(has_names(line, wanted) for line in lines[:HEADER_WITHIN]),
-        cuts_half,
-        len(first) > 1,
-        sum(len(line) == width for line in lines),
-    )
-
-
-def _telling_row(top: Sequence[NumberedLine], reading: Reading) -> Line:
-    """Give the first row, or the second if a blank row sets the first off as a title."""
-    return top[1 if follows_gap(top, 1) and not reading.header_row else 0][1]
-
-
-def _may_be_under_title(top: Sequence[NumberedLine], is_standard: bool, reading: Reading) -> bool:
-    """Whether a first row of one cell may be a title, and not the name of the only column."""
-    first, wanted = top[0][1], reading.wanted
-    if reading.header_row or has_text_name(first) or (wanted and has_names(first, wanted)):
-        return False
-    # As punctuation, a separator is followed by a space or ends the line.
-    is_prose = [all(cell[:1] in ("", " ") for cell in line[1:]) for _, line in top if len(line) > 1]
-    if len(is_prose) < 2 or 2 * sum(is_prose) >= len(is_prose):
-        return False
-    # One word above "a|b" names a column of lists.
-    return is_standard or " " in first[0] or looks_of(top, 1) == Looks.LIKE_NAMES
+def _fit(top: Sequence[NumberedLine], reading: Reading) -> _Fit:
+    lines = [line for _, line in top]
+    widths = Counter(len(line) for line in lines if len(line) > 1)
+    gives_the_fields = any(has_names(line, reading.wanted) for line in lines[:HEADER_WITHIN])
+    return _Fit(gives_the_fields, max(widths.values()))
 
 
 def has_quoted_cell(text: str) -> bool:

@@ -8,13 +8,12 @@ from ...error import InvalidRequestError
 from ...text.inputs import SLICE_CHARS
 from ..decoding import NUL_RUN
 from ..source import Content, Note, Reading
-from .header import Header, Line, NumberedLine, is_blank
-from .rows import BATCH_ROWS, Cells, Table, Unreadable
+from .header import CELLS_SHOWN, Header, Line, NumberedLine, is_blank
+from .rows import BATCH_ROWS, Cells, Table, Unreadable, listing
 from .selection import NoColumnError
 from .texts import read_table
 
 _HAS_NULS = Unreadable("has a run of NUL characters, where data may be lost. Get a sound copy.")
-_CONTINUES = Unreadable("continues the row above. Quote a cell that holds a line break.")
 
 
 class GridRows(NamedTuple):
@@ -36,8 +35,8 @@ class GridRows(NamedTuple):
             kept = line[:-1] if is_last_unnamed and not line[-1].strip() else line
             yield number, zip(self.names, kept, strict=False)
 
-    def other_names(self, known: frozenset[str]) -> set[str]:
-        return set(self.names) - known
+    def keeps_to(self, names: frozenset[str]) -> bool:
+        return names.issuperset(self.names)
 
 
 class _Oddity:
@@ -67,7 +66,6 @@ class Grid:
         self._titles = _Oddity(f"above its header in row {header.number}, passed over")
         self._repeats = _Oddity("repeating its header, passed over")
         self._short = _Oddity("with too few cells, read as if the last ones were empty")
-        self._last_short: NumberedLine = (-1, [])
 
     def read(self, reading: Reading) -> Iterator[Content]:
         """Give the table's texts, and then notes on the rows that were odd."""
@@ -84,6 +82,12 @@ class Grid:
                 f"{error} If that is not its header, pass --header-row (header_row=), 0 for none, "
                 "or for a CSV file --separator (separator=)."
             ) from None
+        if self._header.is_assumed:
+            yield Note(
+                f"was read with row {self._header.number}, "
+                f"{listing(self._header.cells, CELLS_SHOWN)}, as its header. If that is a title or "
+                "data, pass --header-row (header_row=): the header's own row, or 0 for none."
+            )
         if self._names and not self._header.number and reading.header_row is None:
             yield Note("was read with no header, since its columns were named by number.")
         yield from self._titles.notes() + self._repeats.notes() + self._short.notes()
@@ -93,7 +97,7 @@ class Grid:
 
     def _batches(self) -> Iterator[GridRows]:
         """Give the lines that hold data, each as wide as the header."""
-        header_number, cells = self._header
+        header_number, cells = self._header.number, self._header.cells
         width = len(cells)
         # Joined files repeat their header. In a single column, its word may well be a value.
         repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if width > 1 else []
@@ -133,9 +137,5 @@ class Grid:
                 "the separator, with no space before them."
             )
             return [Unreadable(cause)] * width
-        (above_number, above), self._last_short = self._last_short, (number, line)
-        is_other_half = above_number == number - 1 and len(above) + len(line) - 1 == width
-        if is_other_half and above[0].isdigit() and not line[0].isdigit():
-            return [_CONTINUES] * width
         self._short.add(number)
         return line + [""] * (width - len(line))

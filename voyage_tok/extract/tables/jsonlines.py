@@ -32,10 +32,8 @@ class JsonLines:
     def cells(self) -> Iterator[tuple[int, Cells]]:
         return self.parsed.cells()
 
-    def other_names(self, known: frozenset[str]) -> set[str]:
-        return (
-            set() if jsontext.lines_keep_to(self._text, known) else self.parsed.other_names(known)
-        )
+    def keeps_to(self, names: frozenset[str]) -> bool:
+        return jsontext.lines_keep_to(self._text, names)
 
     @cached_property
     def parsed(self) -> Records:

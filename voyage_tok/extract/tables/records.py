@@ -6,8 +6,9 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ... import jsontext
 from .mongo import from_extended_json, is_extended_json
-from .rows import BATCH_ROWS, MAX_DEPTH, Cells, Unreadable, as_text, fold, is_missing, is_vector
+from .rows import BATCH_ROWS, MAX_DEPTH, Cells, Unreadable, decoded, fold, is_missing, is_vector
 
 # Every column that is nested in a record repeats its name.
 _MAX_PATH_CHARS = 10_000
@@ -37,8 +38,8 @@ class Records(NamedTuple):
                 _add_value(cells, "", record, 0)
             yield number, cells
 
-    def other_names(self, known: frozenset[str]) -> set[str]:
-        return set().union(*(record for record in self.records if type(record) is dict)) - known
+    def keeps_to(self, names: frozenset[str]) -> bool:
+        return jsontext.records_keep_to(self.records, names)
 
     def _column(self, name: str) -> Sequence[Any]:
         # Mostly every record has the very name, or the very path.
@@ -100,10 +101,7 @@ def plain(value: Any) -> Any:
     """Make a value that was asked for ready to send: text as a str, and nested lists as one."""
     if type(value) is list and not is_vector(value):
         return [item if type(item) is list else plain(item) for item in _flattened(value)]
-    value = _single(value)
-    if type(value) is bytes and (text := as_text(value)) is not None:
-        return text
-    return value
+    return decoded(_single(value))
 
 
 def _single(value: Any) -> Any:

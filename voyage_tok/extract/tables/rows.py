@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
@@ -13,7 +14,7 @@ MAX_DEPTH = 64
 TEXT_NAMES = frozenset({"text", "content", "body", "page_content"})
 _NAME_CHARS_SHOWN = 60
 _NUMBER_TYPES = {int, float, Decimal, type(None)}
-_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 
 # One row's values, each with its column's name. A nested column's is a path, as in "meta.body".
 # The only lists among them are lists of numbers: any other is written out, or is None if empty.
@@ -39,8 +40,8 @@ class Rows(Protocol):
     def cells(self) -> Iterable[tuple[int, Cells]]:
         """Give each row whole, with its number."""
 
-    def other_names(self, known: frozenset[str]) -> set[str]:
-        """Name the top-level columns that these rows have beside the known ones."""
+    def keeps_to(self, names: frozenset[str]) -> bool:
+        """Whether these rows surely have no other columns. It is quicker than `cells`."""
 
 
 class Table(NamedTuple):
@@ -86,10 +87,9 @@ def is_missing(value: Any) -> bool:
     return bool(value is None or value == [] or value != value)
 
 
-def as_text(value: bytes) -> str | None:
-    """Decode bytes that hold text, as the strings of older Parquet writers do."""
-    try:
-        text = value.decode()
-    except UnicodeDecodeError:
-        return None
-    return None if _CONTROL.search(text) else text
+def decoded(value: Any) -> Any:
+    """Decode bytes that hold text, as older Parquet writers' strings do. Leave other values be."""
+    if type(value) is bytes and not _CONTROL.search(value):
+        with suppress(UnicodeDecodeError):
+            return value.decode()
+    return value

@@ -1,6 +1,6 @@
 """Choose what of a table is sent: the fields that were asked for, or else by one rule."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain, islice
@@ -15,7 +15,7 @@ from .rows import (
     Rows,
     Table,
     Unreadable,
-    as_text,
+    decoded,
     fold,
     is_missing,
     is_vector,
@@ -70,31 +70,33 @@ def select(table: Table, reading: Reading) -> tuple[Selection, Iterator[Rows]]:
     elif wanted:
         selection = Selection(list(dict.fromkeys(wanted)), id_name)
     else:
-        chars = _chars_by_column([name for name in names if name != id_name], first_rows)
-        rule, chosen = _apply_rule(chars)
-        selection = Selection(chosen, id_name, rule=rule)
-        # Later rows can't prove a choice wrong that was made by a column's name.
-        if rule == TableRule.MAIN_COLUMN or (chosen and not _is_text_name(chosen[0])):
-            known = None if table.has_all_names else frozenset([*names, *_parents(names)])
-            blank = [name for name, count in chars.items() if not count and name not in chosen]
-            selection = selection._replace(first_names=known, blank_names=blank)
+        selection = _select_by_rule(names, id_name, first_rows, table.has_all_names)
     return selection, chain(_released(held), table.batches)
 
 
-def check_late_names(selection: Selection, rows: Rows) -> None:
+def _select_by_rule(
+    names: list[str], id_name: str | None, rows: list[Cells], has_all_names: bool
+) -> Selection:
+    """Choose by the first rows, and keep what is needed to tell if later ones prove it wrong."""
+    chars = _chars_by_column([name for name in names if name != id_name], rows)
+    rule, chosen = _apply_rule(chars)
+    # Whole rows lose nothing, and a column's name is as true of the last row as of the first.
+    if not chosen or (rule != TableRule.MAIN_COLUMN and _is_text_name(chosen[0])):
+        return Selection(chosen, id_name, rule=rule)
+    blank_names = [name for name, count in chars.items() if not count and name not in chosen]
+    first_names = None if has_all_names else frozenset(names)
+    return Selection(chosen, id_name, rule=rule, first_names=first_names, blank_names=blank_names)
+
+
+def check_late_text(selection: Selection, rows: Rows) -> None:
     """Fail if these rows have text in a column that had none when another was chosen."""
     late = list(selection.blank_names)
-    if (first_names := selection.first_names) is not None:
-        others = rows.other_names(first_names)
-        # Finding nested names is slow, so it is done only where a row would be left with no text.
-        is_nested = any("." in name for name in first_names)
-        if is_nested and not all(map(_has_text, rows.columns(selection.names)[1][0])):
-            others |= {name for _, cells in rows.cells() for name, _ in cells}
-        known = set(map(fold, first_names))
-        late += sorted(name for name in others if fold(name) not in known)
-    if not late:
-        return
-    for name, values in zip(late, rows.columns(late)[1], strict=True):
+    if selection.first_names and not rows.keeps_to(selection.first_names):
+        known = set(map(fold, selection.first_names))
+        filled = {name for _, cells in rows.cells() for name, value in cells if _has_text(value)}
+        late += sorted(name for name in filled if fold(name) not in known)
+    columns = rows.columns(late)[1] if late else []
+    for name, values in zip(late, columns, strict=True):
         if any(map(_has_text, values)):
             raise InvalidRequestError(
                 f"has {listing(selection.names)} as the text of its first rows, but later ones "
@@ -144,25 +146,26 @@ def _apply_rule(chars: dict[str, int]) -> tuple[TableRule, list[str]]:
 
 def _chars_by_column(names: list[str], rows: list[Cells]) -> dict[str, int]:
     """Count each column's characters. Columns of bytes or of lists of numbers are left out."""
-    chars: Counter[str] = Counter()
-    sizes: Counter[str] = Counter()
-    left_out: set[str] = set()
-    not_text: set[str] = set()
+    columns: defaultdict[str, list[Any]] = defaultdict(list)
     for name, value in chain.from_iterable(rows):
-        if type(value) is str:
-            chars[name] += 0 if value.isspace() else len(value)
-        elif isinstance(value, bytes | list):
-            left_out.add(name)
-            sizes[name] += len(value)
-            if not isinstance(value, bytes) or as_text(value) is None:
-                not_text.add(name)
-        elif not (is_missing(value) or isinstance(value, Unreadable)):
-            chars[name] += len(str(value))
-    # Some writers store text as bytes. It is taken if its name says so, or if it is all there is.
-    encoded = left_out - not_text
-    taken = [name for name in names if name in encoded and (_is_text_name(name) or len(names) == 1)]
-    kept = {name: chars[name] for name in names if chars[name] or name not in left_out}
-    return kept | {name: chars[name] + sizes[name] for name in taken}
+        columns[name].append(value)
+    chars = {}
+    for name in names:
+        values = columns[name]
+        # Some writers store text as bytes. It is taken if its name says so, or if it is alone.
+        if _is_text_name(name) or len(names) == 1:
+            values = list(map(decoded, values))
+        count = sum(map(_count_chars, values))
+        if count or not any(isinstance(value, bytes | list) for value in values):
+            chars[name] = count
+    return chars
+
+
+def _count_chars(value: Any) -> int:
+    if type(value) is str:
+        return 0 if value.isspace() else len(value)
+    is_left_out = isinstance(value, bytes | list | Unreadable) or is_missing(value)
+    return 0 if is_left_out else len(str(value))
 
 
 def _is_text_name(name: str) -> bool:

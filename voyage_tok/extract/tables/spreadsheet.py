@@ -3,7 +3,7 @@
 import dataclasses
 import datetime
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,8 @@ from ..documents.office import formulas
 from ..isolation import isolated
 from ..source import Content, Note, Reading, Source, Texts
 from .grid import Grid
-from .header import NumberedLine, find_header, has_names, top_lines
+from .header import Line, NumberedLine, find_header, has_names, top_lines
+from .merged import MergedCell, fill_down, merged_in_opendocument
 from .rows import Unreadable, listing
 from .selection import NoColumnError
 
@@ -51,6 +52,8 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
         workbook = calamine.load_workbook(io.BytesIO(mended_data))
     except calamine.CalamineError:
         return None
+    # The library reads every other format's merged cells itself.
+    merged = merged_in_opendocument(data)
     notes: list[str] = []
     tables: dict[str, list[Texts]] = {}
     lacking: dict[str, NoColumnError] = {}
@@ -60,8 +63,9 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
             notes.append(f"has a hidden sheet, {name!r}, passed over. Unhide it to count it.")
         elif about.typ == calamine.SheetTypeEnum.WorkSheet:
             try:
-                sheet = _load(workbook, name, may_merge_cells)
-                contents = _read_sheet(sheet, unsaved.get(name, {}), reading)
+                sheet, cells = _load(workbook, name, may_merge_cells and merged is None)
+                cells = merged.get(name, []) if merged else cells
+                contents = _read_sheet(sheet, cells, unsaved.get(name, {}), reading)
             except NoColumnError as error:
                 lacking[name] = error
             except InvalidRequestError as error:
@@ -84,29 +88,33 @@ def _read_workbook(data: bytes, reading: Reading) -> list[Content] | None:
     return [*map(Note, notes), *texts]
 
 
-def _load(workbook: Any, name: str, may_merge_cells: bool) -> Any:
-    """Parse a sheet. Finding its merged cells takes a second pass."""
-    from python_calamine import CalamineError, MergedCellsNotSupported
+def _load(workbook: Any, name: str, with_merged: bool) -> tuple[Any, list[MergedCell]]:
+    """Parse a sheet and, if asked, its merged cells, which take a second pass."""
+    from python_calamine import CalamineError
 
     try:
-        return workbook.get_sheet_by_name(name, load_merged_cells=may_merge_cells)
-    except MergedCellsNotSupported:
-        # The library can't find them in OpenDocument.
-        return _load(workbook, name, may_merge_cells=False)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=with_merged)
     except CalamineError as error:
         # The library has one kind of error for both causes.
         raise InvalidRequestError(
             f"is damaged or too large ({error}). Save it again, without any stray cell far from "
             "its table: all the empty cells between them count."
         ) from None
+    # The library counts rows from 0.
+    ranges = sheet.merged_cell_ranges if with_merged else []
+    return sheet, [MergedCell(column, top + 1, bottom + 1) for (top, column), (bottom, _) in ranges]
 
 
-def _read_sheet(sheet: Any, unsaved: formulas.Cells, reading: Reading) -> list[Content]:
+def _read_sheet(
+    sheet: Any, merged: list[MergedCell], unsaved: formulas.Cells, reading: Reading
+) -> list[Content]:
     """Read one sheet. Only one that lacks the wanted fields raises `NoColumnError`."""
     if not (sheet.start or unsaved):
         return []
     header = find_header(top_lines(_lines(sheet, unsaved), reading), reading)
-    lines = _with_merged(_lines(sheet, unsaved), sheet, header.number)
+    lines = _lines(sheet, unsaved)
+    if below_header := [cell for cell in merged if header.number < cell.first_row < cell.last_row]:
+        lines = fill_down(lines, below_header)
     try:
         return list(Grid(lines, header).read(reading))
     except NoColumnError as error:
@@ -129,10 +137,10 @@ def _named(sheet_name: str, texts: Texts) -> Texts:
 def _lines(sheet: Any, unsaved: formulas.Cells) -> Iterator[NumberedLine]:
     """Give a sheet's lines, with the formulas that have no result, which the library omits."""
     lines = _saved_lines(sheet) if sheet.start else iter(())
-    if not unsaved:
-        yield from lines
-        return
-    saved = dict(lines)
+    return _with_unsaved(dict(lines), unsaved) if unsaved else lines
+
+
+def _with_unsaved(saved: dict[int, Line], unsaved: formulas.Cells) -> Iterator[NumberedLine]:
     width = max(chain(map(len, saved.values()), (max(each) + 1 for each in unsaved.values())))
     for number in sorted(saved.keys() | unsaved.keys()):
         line = saved.pop(number, [])
@@ -148,34 +156,6 @@ def _saved_lines(sheet: Any) -> Iterator[NumberedLine]:
     for number, row in enumerate(sheet.iter_rows(), 1):
         if row.count("") < len(row):
             yield number, margin + [cell if type(cell) is str else _shown(cell) for cell in row]
-
-
-def _with_merged(
-    lines: Iterable[NumberedLine], sheet: Any, header_number: int
-) -> Iterator[NumberedLine]:
-    """Give a cell that is merged down several rows below the header to each of them."""
-    from python_calamine import MergedCellsNotLoaded, MergedCellsNotSupported
-
-    try:
-        ranges = sheet.merged_cell_ranges
-    except (MergedCellsNotLoaded, MergedCellsNotSupported):
-        ranges = []
-    # The library counts rows from 0.
-    starting: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, _) in ranges:
-        if header_number <= top < bottom:
-            starting.setdefault(top + 1, []).append((column, bottom + 1))
-    # For each column with a merged cell in this row, its value and the number of its last row.
-    merged: dict[int, tuple[str, int]] = {}
-    for number, line in lines:
-        if merged:
-            merged = {column: cell for column, cell in merged.items() if number <= cell[1]}
-        for column, (value, _) in merged.items():
-            line[column] = line[column] or value
-        for column, last in starting.get(number, ()):
-            if column < len(line):
-                merged[column] = line[column], last
-        yield number, line
 
 
 def _shown(value: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from ...billing.bill import Refusal
 from ..source import Content, Reading, TableRule, Texts
 from .rows import Cells, Rows, Table, Unreadable, is_missing, is_vector
-from .selection import Selection, check_late_names, select
+from .selection import Selection, check_late_text, select
 
 
 def read_table(table: Table, reading: Reading) -> Iterator[Content]:
@@ -28,7 +28,7 @@ def read_rows(selection: Selection, batches: Iterator[Rows]) -> Iterator[Content
 
 def texts_of(selection: Selection, rows: Rows) -> Texts:
     """Make the inputs of one batch. A value that is no text becomes a refusal in its place."""
-    check_late_names(selection, rows)
+    check_late_text(selection, rows)
     names = list(selection.names)
     id_names = [] if selection.id_name is None else [selection.id_name]
     numbers, columns = rows.columns(names + id_names)
