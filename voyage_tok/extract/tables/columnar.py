@@ -176,6 +176,7 @@ def _holds_any(leaf: Leaf, names: Sequence[str]) -> bool:
 
 
 def _tops(leaves: Iterable[Leaf]) -> list[str]:
+    """Name the top-level columns that hold these, once each."""
     return list(dict.fromkeys(leaf.top for leaf in leaves))
 
 

@@ -104,7 +104,7 @@ def _find_layout(head: str, standard: str, reading: Reading) -> tuple[Layout, li
     dialect, top = find_dialect(head, standard, reading)
     header = find_header(top, reading)
     dialect = dialect._replace(is_spaced=is_spaced(header.cells))
-    separator, width = dialect.separator, len(header.cells)
+    width = len(header.cells)
     body = [line for number, line in top if number > header.number]
     if len(body) > 1 and not dialect.is_spaced and not any(is_blank(line[width:]) for line in body):
         raise InvalidRequestError(
@@ -112,7 +112,11 @@ def _find_layout(head: str, standard: str, reading: Reading) -> tuple[Layout, li
             "column, or pass --header-row (header_row=) or --separator (separator=)."
         )
 
-    notes = []
+    first_end = head.find("\n") + 1
+    ends_with_lf = first_end and not _BARE_CR.search(head, 0, first_end)
+    layout = Layout(dialect, header, "\n" if ends_with_lf else "")
+
+    notes, separator = [], dialect.separator
     if stated := STATED_SEPARATOR.match(head):
         notes.append(f"has the line {stated[0].strip()!r} at its start, passed over.")
     if FENCE.match(head):
@@ -123,10 +127,7 @@ def _find_layout(head: str, standard: str, reading: Reading) -> tuple[Layout, li
         notes.append("has spaces after its separators, passed over.")
     if width == 1 and any(separator in line[0] for line in body):
         notes.append(f"has one column, so each {separator!r} was read as text.")
-
-    first_end = head.find("\n") + 1
-    ends_with_lf = first_end and not _BARE_CR.search(head, 0, first_end)
-    return Layout(dialect, header, "\n" if ends_with_lf else ""), list(map(Note, notes))
+    return layout, list(map(Note, notes))
 
 
 class _CsvParser:
@@ -155,6 +156,7 @@ class _CsvParser:
         yield blocks
 
     def _parsed(self, blocks: Iterable[str]) -> Iterator[NumberedLine]:
+        """Parse one stretch. A line with a bare CR is unreadable, and a wrong quote an error."""
         is_one_column = len(self._layout.header.cells) == 1
         dialect = self.dialect.as_one_column() if is_one_column else self.dialect
         files = (io.StringIO(block, newline=self._layout.newline) for block in blocks)

@@ -148,16 +148,19 @@ def tabs_have_quotes(text: str) -> bool:
         for line in CsvDialect("\t").reader(source):
             cells += line
         pair_up = True
-    joining = [cell for cell in cells if "\n" in cell]
-    if pair_up and not joining:
+    several_lines = [cell for cell in cells if "\n" in cell]
+    if pair_up and not several_lines:
         return True
-    plain = [line.split("\t") for line in re.split("[\r\n]+", text) if line]
-    widths = set(map(len, plain))
+
+    unquoted = [line.split("\t") for line in re.split("[\r\n]+", text) if line]
+    widths = set(map(len, unquoted))
     if len(widths) > 1 or widths == {1}:
-        # The last quoted cell of a full block may only have been cut off there.
+        # Without quotes the lines make no table, so any sign of quoting is enough. The last
+        # quoted cell of a full block may only have been cut off there.
         is_cut_off = source.tell() == len(text) > BLOCK_BYTES // 4
-        return pair_up or is_cut_off or any("\t" not in cell for cell in joining)
-    # A writer that quotes would have doubled the quotes inside cells.
-    has_stray = '""' not in text and any('"' in cell for cell in cells)
-    has_ids = any(all(map(_ID.fullmatch, column)) for column in zip(*plain[1:], strict=True))
-    return pair_up and not has_stray and not has_ids
+        return pair_up or is_cut_off or any("\t" not in cell for cell in several_lines)
+    # Both readings make a table. A writer that quotes would have doubled the quotes inside cells,
+    # and only lines that are rows would each have an id.
+    has_lone_quote = '""' not in text and any('"' in cell for cell in cells)
+    has_ids = any(all(map(_ID.fullmatch, column)) for column in zip(*unquoted[1:], strict=True))
+    return pair_up and not has_lone_quote and not has_ids

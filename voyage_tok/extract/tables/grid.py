@@ -93,6 +93,7 @@ class Grid:
         yield from self._titles.notes() + self._repeats.notes() + self._short.notes()
 
     def table(self) -> Table:
+        """Give the lines as a table, which can be read once."""
         return Table(self._batches(), self._names, has_all_names=True, is_numbered=True)
 
     def _batches(self) -> Iterator[GridRows]:

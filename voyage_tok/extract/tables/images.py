@@ -35,6 +35,7 @@ class MediaColumns(NamedTuple):
 
 
 def find_media(leaves: Sequence[Leaf], first_records: Sequence[Any]) -> MediaColumns:
+    """Sort columns of bytes and files by what the first records hold in them."""
     found = MediaColumns([], [], [])
     for leaf in leaves:
         values = [value for record in first_records for value in _values(record, leaf) if value]

@@ -32,6 +32,7 @@ _FIX = "Mend it, or count it as it is with --format text."
 
 
 def read(source: Source) -> Iterator[Content]:
+    """Read a file as one document or, if a second record starts, as one record after another."""
     blocks = source.blocks()
     held, has_several = _first_value(blocks)
     if not has_several:

@@ -73,6 +73,8 @@ def spans(source: Source, size: int) -> ByteRanges | list[Span]:
 
 
 def _table(blocks: Iterable[str]) -> Table:
+    """Make a table of a whole file, which fails if its first lines are not JSON Lines."""
+
     def batches() -> Iterator[JsonLines]:
         for place, batch in enumerate(_LineCounter().batches(blocks)):
             if place == 0:

@@ -7,9 +7,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 
-def is_extended_json(value: dict[str, Any]) -> bool:
+def is_extended_json(value: Any) -> bool:
+    """Whether a value is an object that stands for one of MongoDB's single values."""
     return (
-        len(value) <= 2
+        type(value) is dict
+        and len(value) <= 2
         and not _CONVERTERS.keys().isdisjoint(value)
         and all(key.startswith("$") for key in value)
     )

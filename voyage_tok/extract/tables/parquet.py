@@ -54,6 +54,7 @@ def _project(file: Any, source: Source) -> Projection:
 
 
 def _batches(file: Any, groups: range, columns: list[str]) -> Iterable[Any]:
+    """Decode these columns of some row groups, in record batches of a handy size."""
     rows = _count_rows(file, groups)
     if rows:
         batch_rows = rows_in_a_batch(rows, sum(_weights(file, groups, columns)))
@@ -82,6 +83,7 @@ def _places(file: Any, columns: list[str]) -> list[int]:
 
 
 def _keep_footer(token: bytes, metadata: Any) -> None:
+    """Keep a parsed footer, and drop the one that has gone unused the longest."""
     with _footers_lock:
         _footers.pop(token, None)
         _footers[token] = metadata

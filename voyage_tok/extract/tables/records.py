@@ -106,7 +106,7 @@ def plain(value: Any) -> Any:
 
 def _single(value: Any) -> Any:
     """Give a date or one of MongoDB's values the same form, whichever format stored it."""
-    if type(value) is dict and is_extended_json(value):
+    if is_extended_json(value):
         value = from_extended_json(value)
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")

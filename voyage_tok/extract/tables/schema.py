@@ -40,6 +40,7 @@ def pyarrow(module: str = "") -> Any:
 
 
 def leaves_of(schema: Any) -> list[Leaf]:
+    """List a schema's innermost columns, each named by its path."""
     if len(set(schema.names)) < len(schema.names):
         raise InvalidRequestError(
             f"has columns of the same name: {listing(schema.names)}. Rename them."
