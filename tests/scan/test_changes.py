@@ -59,7 +59,8 @@ def test_the_old_ids_less_the_removed_plus_the_new_are_a_fresh_scans(
 ):
     work = tmp_path_factory.mktemp("nightly")
     folder, manifest = work / "docs", work / "manifest"
-    options = {"chunk_tokens": 30, "stable": stable, "allow_removal": True}
+    cuts = {"chunk_tokens": 30, "stable": stable}
+    options = cuts | {"allow_removal": True}
     files = {name: [prose(40, n % 2) for n in range(4)] for name in ("a.md", "b.md", "c.jsonl")}
     lay_out(folder, files)
     store = {chunk.id for chunk in vo.chunks(folder, model, save=manifest, **options)}
@@ -73,7 +74,7 @@ def test_the_old_ids_less_the_removed_plus_the_new_are_a_fresh_scans(
         os.replace(work / "new", manifest)
         changes = chunks.report.changes
         removed = set(changes.removed_ids())
-        fresh = {chunk.id for chunk in vo.chunks(folder, model, **options)}
+        fresh = {chunk.id for chunk in vo.chunks(folder, model, **cuts)}
         assert removed == store - fresh
         assert new == fresh - store if model == MODEL else new >= fresh - store
         store = store - removed | new
@@ -236,3 +237,31 @@ def test_a_manifest_that_doesnt_fit(vo, docs, tmp_path, monkeypatch, model, opti
     with pytest.raises(InvalidRequestError, match=message):
         vo.scan(docs, model, **options)
     assert (docs / "a.md").read_text() == "a b"
+
+
+def test_a_manifest_opens_under_a_name_that_a_uri_would_misread(vo, docs, tmp_path):
+    manifest = tmp_path / "a %20#?.manifest"
+    vo.scan(docs, MODEL, save=manifest)
+    assert vo.scan(docs, MODEL, since=manifest).changes.new == 0
+
+
+@pytest.mark.parametrize(
+    ("call", "options", "message"),
+    [
+        ("write_batch", {"batch_api": False}, "always prices for the Batch API"),
+        ("write_batch", {"allow_approximate": True}, "takes no allow_approximate"),
+        ("write_batch", {"include_kept": True}, "no option 'include_kept'"),
+        ("scan", {"allow_approximate": True, "save": "m"}, "don't go together"),
+        ("chunks", {"allow_approximate": True, "since": "m"}, "don't go together"),
+        ("scan", {"allow_removal": True}, "only with --since .* or --save"),
+        ("chunks", {"include_kept": True}, "only with --since .* or --save"),
+        ("scan", {"namespace": "wiki"}, "only with --since .* or --save"),
+        ("chunks", {"pdf_dpi": 72}, "only to a multimodal model"),
+    ],
+)
+def test_no_option_is_accepted_and_ignored(vo, docs, tmp_path, monkeypatch, call, options, message):
+    monkeypatch.chdir(tmp_path)
+    out = ["out"] if call == "write_batch" else []
+    with pytest.raises(InvalidRequestError, match=message):
+        getattr(vo, call)(docs, MODEL, *out, **options)
+    assert os.listdir(tmp_path) == ["docs"]

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 from itertools import groupby
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from voyage_tok.error import InvalidRequestError
+from voyage_tok.scan import journal
 
 from ..support.processes import cli, environment
 from ..support.samples import image_bytes, prose, write_files
@@ -124,6 +126,35 @@ def test_a_job_that_is_killed_leaves_nothing_stale_and_no_partial_file(vo, tmp_p
     write_files(folder, {"a.md": "one"})
     reindex(vo, folder, manifest, store)
     assert (store, sorted(os.listdir(tmp_path))) == (before, ["docs", "manifest"])
+
+
+@pytest.fixture
+def after_a_power_cut(monkeypatch):
+    """Give a function from a path to what a power cut is sure to leave of it, or None."""
+    contents, names = {}, {}
+
+    def fsync(descriptor):
+        status = os.fstat(descriptor)
+        if stat.S_ISDIR(status.st_mode):
+            names[status.st_ino] = {each.name: each.inode() for each in os.scandir(descriptor)}
+        else:
+            contents[status.st_ino] = os.pread(descriptor, status.st_size, 0)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    return lambda path: contents.get(names.get(path.parent.stat().st_ino, {}).get(path.name))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows syncs no folder.")
+def test_a_power_cut_loses_nothing_that_was_given_out(vo, tmp_path, monkeypatch, after_a_power_cut):
+    monkeypatch.setattr(journal, "_CHARS_AT_A_TIME", 2_000)
+    folder = write_files(tmp_path / "docs", {f"{n}.md": f"text {n}" for n in range(5)})
+    chunks = vo.chunks(folder, MODEL, save=tmp_path / "m")
+    noted = [chunk.id.encode() in after_a_power_cut(tmp_path / ".m.pending") for chunk in chunks]
+    assert noted == [True] * 5
+    assert after_a_power_cut(tmp_path / "m") == (tmp_path / "m").read_bytes()
+    written = vo.write_batch(folder, MODEL, tmp_path / "out", save=tmp_path / "copy").written
+    for path in [*written, tmp_path / "copy"]:
+        assert after_a_power_cut(path) == path.read_bytes()
 
 
 def test_a_finished_night_is_not_sent_again(vo, tmp_path):

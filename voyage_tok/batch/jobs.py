@@ -8,7 +8,7 @@ from ..billing.bill import Tally
 from ..billing.estimate import Prices
 from ..billing.packing import Packer
 from ..billing.rules import Rules
-from ..scan.priced import PricedInputs
+from ..scan.pricing import PricedInputs
 from .folder import MapWriter, job_name, map_entry, request_id, request_line
 
 MAX_JOB_INPUTS = 100_000

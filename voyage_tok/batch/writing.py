@@ -3,7 +3,7 @@
 import dataclasses
 import filecmp
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -13,9 +13,9 @@ from ..display import dollars
 from ..error import BudgetExceededError, InvalidRequestError
 from ..find import File
 from ..scan import manifest
-from ..scan.drafts import draft_folder
-from ..scan.options import ChunkOptions, FilePath, Paths
-from ..scan.priced import PricedInputs
+from ..scan.drafts import draft_folder, publish, sync
+from ..scan.options import BatchOptions, FilePath, Paths, as_path
+from ..scan.pricing import PricedInputs
 from ..scan.report import Report
 from ..scan.scan import Scan
 from ..scan.stream import whole_files
@@ -36,25 +36,26 @@ def write_batch(
     folder: FilePath,
     force: bool,
     budget: object,
-    options: ChunkOptions,
+    options: BatchOptions,
 ) -> Report:
     """Write the files aside, and move them into the folder only once all are complete."""
-    out, since, save = Path(folder), options.get("since"), options.get("save")
+    out, since, save = as_path(folder, "out"), options.get("since"), options.get("save")
     most = None if budget is None else parse_budget(budget)
-    _check_not_since(out, since)
+    _check_settled(options)
+    if since is not None:
+        _check_not_since(out, as_path(since, "since"))
     _replaceable_files(out, force)
     manifest.check_saving(out / manifest.NAME)
     if save:
-        manifest.check_saving(Path(save))
+        manifest.check_saving(as_path(save, "save"))
     with ExitStack() as stack:
         if not out.exists():
             stack.callback(_remove_if_empty, out)
         with _writing(out):
             aside = stack.enter_context(draft_folder(out))
-        # An approximate count could make a request that the API refuses.
-        options |= {"batch_api": True, "allow_approximate": False, "save": aside / manifest.NAME}
+        given = {**options, "batch_api": True, "save": aside / manifest.NAME}
         avoid = {str(out): "is where the batch files go."}
-        scan = Scan(endpoints, paths, [model], options, "batch", avoid=avoid)
+        scan = Scan(endpoints, paths, [model], given, "write_batch", avoid)
         with closing(scan):
             _check_not_inputs(_replaceable_files(out, force), scan.files)
             with _writing(out):
@@ -82,7 +83,7 @@ def _write(scan: Scan, folder: Path) -> Report:
         closing(JobWriter(folder, scan.reader.pricers[0].rules)) as writer,
         closing(scan.events()) as events,
     ):
-        for part, _, item in whole_files(events, str(folder)):
+        for part, item in whole_files(events, str(folder)):
             if isinstance(item, PricedInputs):
                 writer.add(part.file.path, item)
         writer.finish()
@@ -95,11 +96,14 @@ def _write(scan: Scan, folder: Path) -> Report:
 
 
 def _move_in(aside: Path, out: Path, earlier: list[Path]) -> tuple[Path, ...]:
-    """Replace the earlier files. A folder that a kill leaves half done has no manifest."""
+    """Replace the earlier files. A folder that is left half done has no manifest."""
     for path in sorted(earlier, key=lambda path: path.name != manifest.NAME):
         path.unlink()
+    # `out` may be new, and the earlier manifest must be gone before any new file is there.
+    sync(out.absolute().parent)
+    sync(out)
     drafts = sorted(our_files(aside), key=lambda path: path.name == manifest.NAME)
-    return tuple(sorted(path.replace(out / path.name) for path in drafts))
+    return tuple(sorted(publish(path, out / path.name) for path in drafts))
 
 
 def _replaceable_files(out: Path, force: bool) -> list[Path]:
@@ -114,11 +118,23 @@ def _replaceable_files(out: Path, force: bool) -> list[Path]:
     return earlier
 
 
-def _check_not_since(out: Path, since: object) -> None:
+def _check_settled(options: Mapping[str, object]) -> None:
+    """Refuse the other value of the options that batch files have settled."""
+    if options.get("batch_api") not in (None, True):
+        raise InvalidRequestError(
+            "write_batch always prices for the Batch API. Leave out batch_api, or call scan for "
+            "the ordinary price."
+        )
+    if options.get("allow_approximate"):
+        raise InvalidRequestError(
+            "write_batch takes no allow_approximate, since a rough count could make a request "
+            "that the API refuses. Leave it out."
+        )
+
+
+def _check_not_since(out: Path, since: Path) -> None:
     """Refuse to replace the very batch files that `since` takes as sent."""
-    if not isinstance(since, str | os.PathLike):
-        return
-    ours, theirs = out / manifest.NAME, manifest.locate(Path(since))
+    ours, theirs = out / manifest.NAME, manifest.locate(since)
     if ours.is_file() and theirs.is_file() and filecmp.cmp(ours, theirs, shallow=False):
         raise InvalidRequestError(
             f"--since (since=) takes the batch files in {out} as sent, and this run would replace "

@@ -4,26 +4,34 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import add
 
 from ..billing.bill import Bill, Demand, Tally
 from ..billing.estimate import Prices
 from ..billing.packing import Packer
+from ..billing.searches import Searches
 from ..catalog import Model
 from ..find import File
 from ..find.omission import Omission
 from .parts import Part
 from .plan import Plan
-from .priced import PricedInputs, RefusedInputs
-from .report import Assumptions, FileEstimates, FileFigures, FileProblem, Report
-from .stream import BundleEvent, FileEnd, FileEvent
+from .pricing import PricedBundle, PricedInputs, RefusedInputs
+from .report import Assumptions, Changes, FileEstimates, FileFigures, FileProblem, Report, Sample
+from .stream import FileEnd, FileEvent
 
 # The histogram's bins double in width. So many lie below the model's context, and above it.
 _BINS_BELOW, _BINS_ABOVE = 11, 3
 # For fewer values, a loop is quicker than a `Counter`.
 _MANY_VALUES = 20
+_SAMPLED = "Problems and failures were sought only in the sample."
+_TRUNCATED = (
+    "Some of your splitter's pieces are longer than the model's context, and the server would "
+    "drop their ends. Give the splitter a smaller size."
+)
 
 
+@dataclass(slots=True)
 class Totals:
     """The tokens, pixels and chunks of one file or of a whole scan.
 
@@ -33,28 +41,17 @@ class Totals:
         input_lengths, chunk_lengths: How many inputs, and chunks, have each number of tokens.
     """
 
-    __slots__ = (
-        "chunk_lengths",
-        "exact",
-        "fields",
-        "input_lengths",
-        "packer",
-        "refused",
-        "tally",
-        "vectors",
-    )
-
-    def __init__(self, packer: Packer) -> None:
-        self.packer = packer
-        self.tally = Tally()
-        self.vectors = 0
-        self.exact = True
-        self.input_lengths: dict[int, int] = {}
-        self.chunk_lengths: dict[int, int] = {}
-        self.fields: frozenset[str] = frozenset()
-        self.refused: RefusedInputs | None = None
+    packer: Packer
+    tally: Tally = field(default_factory=Tally)
+    vectors: int = 0
+    exact: bool = True
+    input_lengths: dict[int, int] = field(default_factory=dict)
+    chunk_lengths: dict[int, int] = field(default_factory=dict)
+    fields: frozenset[str] = frozenset()
+    refused: RefusedInputs | None = None
 
     def add(self, inputs: PricedInputs) -> None:
+        """Add the inputs, refused ones too, as many times as their weight says."""
         demand, weight = inputs.bill.demand, inputs.weight
         self.packer.add(demand)
         self.vectors += round((sum(demand.chunks) or len(demand.tokens)) * weight)
@@ -92,11 +89,16 @@ class Totals:
 
 
 class Accounts:
-    """Everything that one model's report will hold, kept up as the stream passes."""
+    """Everything that one model's report will hold, kept up as the stream passes.
+
+    Attributes:
+        sample: Set by `sampling`, if the figures are from a sample.
+    """
 
     def __init__(self, plan: Plan, model: Model) -> None:
         self._plan, self.model = plan, model
         self.prices = Prices(model, plan.batch_api)
+        self.sample: Sample | None = None
         self._no_requests = Packer(model)
         self.total, self._open_file = self.new_totals(), self.new_totals()
         # Requests fill across files, and a file that fails late must leave no trace in them.
@@ -115,7 +117,8 @@ class Accounts:
         return Totals(self._no_requests.copy())
 
     def add(self, event: FileEvent) -> None:
-        part, _, item = event
+        """Add inputs to the file that is open. At its end, add the file to the total or omit it."""
+        part, item = event
         if isinstance(item, PricedInputs):
             self._packer_with_open_file.add(item.bill.demand)
             self._open_file.add(item)
@@ -129,12 +132,13 @@ class Accounts:
         self._packer_with_open_file = self.total.packer.copy()
         self._open_file = self.new_totals()
 
-    def add_bundle(self, event: BundleEvent) -> None:
-        inputs, ends = event.priced
+    def add_bundle(self, parts: list[Part], bundle: PricedBundle) -> None:
+        """Add short documents that were priced together, and list each."""
+        inputs, ends = bundle
         self.total.add(inputs)
         self._packer_with_open_file = self.total.packer.copy()
         bill, start = inputs.bill, 0
-        for part, end in zip(event.parts, ends, strict=True):
+        for part, end in zip(parts, ends, strict=True):
             if end == start + 1 and not bill.truncated_tokens:
                 # The usual case, and several times as quick.
                 figures = FileFigures(Tally(bill.text_tokens[start]), 1, (), inputs.exact)
@@ -170,9 +174,22 @@ class Accounts:
         if totals.fields:
             self._fields[path] = sorted(totals.fields)
 
-    def report(self) -> Report:
-        total, model, plan = self.total, self.model, self._plan
-        problems = tuple(self._problems)
+    def report(
+        self, of_the_walk: list[str], changes: Changes | None, searches: Searches | None
+    ) -> Report:
+        """Make the report, with the walk's notices and the other parts that the scan has made."""
+        totals, model, plan = self.total, self.model, self._plan
+        problems, exact = tuple(self._problems), totals.exact and not plan.sample
+        total = self.prices.estimate(totals.tally, totals.packer.requests, problems, exact)
+        notices = [*of_the_walk, model.notice]
+        if plan.splitter is not None and total.truncated_tokens:
+            notices.append(_TRUNCATED)
+        sample = self.sample
+        if sample:
+            notices.append(_SAMPLED)
+        elif plan.sample:
+            # Reading everything was about as quick.
+            sample = Sample(1.0, total.cost, total.cost)
         return Report(
             model=model,
             batch_api=plan.batch_api,
@@ -184,8 +201,8 @@ class Accounts:
                 plan.options(model).input_type,
                 splitter=plan.splitter is not None,
             ),
-            total=self.prices.estimate(total.tally, total.packer.requests, problems, total.exact),
-            vectors=0 if model.kind == "rerank" else total.vectors,
+            total=total,
+            vectors=0 if model.kind == "rerank" else totals.vectors,
             files=FileEstimates(self.prices, self._files),
             skipped=self._skipped,
             failed=self._failed,
@@ -194,9 +211,13 @@ class Accounts:
             fields=self._fields,
             table_rules=self._table_rules,
             notes=self._notes,
-            lengths=_histogram(total.input_lengths, model.context),
+            lengths=_histogram(totals.input_lengths, model.context),
             _formats=self._formats,
-            approximation=None if total.exact else plan.unavailable.get(model.name),
+            approximation=None if exact else plan.unavailable.get(model.name),
+            notices=tuple(filter(None, notices)),
+            changes=changes,
+            sample=sample,
+            searches=searches,
         )
 
 
@@ -212,6 +233,7 @@ def _histogram(lengths: Mapping[int, int], context: int) -> dict[int | None, int
 
 
 def _count(counts: dict[int, int], values: Sequence[int], times: float) -> None:
+    """Count each of the values so many times."""
     if len(values) > _MANY_VALUES or times != 1:
         _merge(counts, Counter(values), times)
     else:

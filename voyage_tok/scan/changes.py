@@ -1,41 +1,36 @@
-"""Hold the stream against an earlier manifest, and write the next one."""
+"""Hold the stream against an earlier manifest, and write the next one.
 
-from collections.abc import Iterable, Iterator
+An id is *stored* if the earlier manifest has it. It is *unsure* if the caller's store may or may
+not hold it, whatever the manifest says, since a run that died has handed it out (see `journal`).
+"""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any
 
+from ..error import InvalidRequestError
 from ..find import File
 from ..find.omission import Omission
 from ..text import stable
 from . import manifest
-from .fingerprints import digests_of
-from .ids import ID_BYTES, digest, split_ids
-from .journal import Journal
-from .manifest import Manifest, ManifestDraft, NamedIds, Settings, StoredIds
+from .ids import ID_BYTES, IdCounter, digest, split_ids
+from .journal import Journal, by_name, journal_beside
+from .manifest import Manifest, ManifestDraft, NamedIds, Origin, Settings, StoredIds
 from .naming import with_distinct_names
 from .plan import Plan
-from .priced import PricedInputs
-from .removal import Absences, origin_of
+from .pricing import PricedInputs
+from .removal import Absences
 from .report import Changes
-from .sieve import Sieve, document_digests
 from .stream import FileEnd, FileEvent
 
-UNCHANGED = Omission("is unchanged since the manifest.")
+_UNCHANGED = Omission("is unchanged since the manifest.")
 _SETTINGS = (
-    "field template id_field separator header_row encoding format pdf_dpi chunk_tokens overlap "
-    "truncate input_type namespace"
+    "field template id_field separator header_row encoding format chunk_tokens overlap truncate "
+    "input_type namespace"
 ).split()
-
-
-class Tracking(NamedTuple):
-    """The options about manifests. `feeds_a_store` says that the caller is given the chunks."""
-
-    since: Path | None = None
-    save: Path | None = None
-    allow_removal: bool = False
-    feeds_a_store: bool = False
-    include_kept: bool = False
 
 
 class Tracker:
@@ -43,35 +38,55 @@ class Tracker:
 
     Call `compare` with the files, pass the stream through `follow`, and then call `changes` and
     `save`.
+
+    Args:
+        options: The scan's, once they are checked.
+        feeds_a_store: Whether the caller is given the chunks, and so may store some and then die.
+
+    Attributes:
+        own_files: Why each of these paths, which it writes meanwhile, is not to be read.
     """
 
-    def __init__(self, plan: Plan, tracking: Tracking) -> None:
-        self._plan, self._tracking = plan, tracking
+    def __init__(self, plan: Plan, options: Mapping[str, Any], feeds_a_store: bool) -> None:
+        self._plan, self._options, self._feeds_a_store = plan, options, feeds_a_store
         self._settings = _settings(plan)
         self._new: ManifestDraft | None = None
+        self._journal: Journal | None = None
+        self.own_files: dict[str, str] = {}
+        since = manifest.locate(options["since"]) if "since" in options else None
         with ExitStack() as stack:
-            self._old = old = self._open_old(stack)
-            self._journal = self._open_journal(stack)
-            self._old_digests = old.digests if old else {}
-            of_dead_runs = self._journal.of_dead_runs if self._journal else []
-            # By name, the ids that the store may or may not hold, whatever the manifest says.
-            self._unsure = _by_name([*(old.unsure() if old else ()), *of_dead_runs])
+            self._old = stack.enter_context(closing(Manifest(since)))
+            if since:
+                self._old.check_settings(self._settings)
+            unsure = self._old.unsure()
+            if save := options.get("save"):
+                manifest.check_saving(save)
+                if feeds_a_store and since and os.path.realpath(since) == os.path.realpath(save):
+                    raise InvalidRequestError(
+                        f"since and save are both {save}, which would move on before the store "
+                        f"has the last chunks. Pass save='{save}.new', and rename that once it has "
+                        "them."
+                    )
+                self.own_files[str(journal_beside(save))] = "was written by voyage-tok."
+                # A price with no manifest to start from has nothing to do with any store.
+                if since or feeds_a_store:
+                    self._settings["since"] = start = manifest.identity(since) if since else None
+                    self._journal = Journal(save, start)
+                    unsure += self._journal.handed_out
             self._cleanup = stack.pop_all()
-        self._digests: dict[str, bytes | None] = {}
-        # The next manifest has the files that were counted or are unchanged, and those in doubt.
+        self._unsure = by_name(unsure)
+        # By name, the files that were counted or are unchanged.
         self._present: dict[str, File] = {}
         self._unchanged: set[str] = set()
-        self._in_doubt: set[str] = set()
+        self._removed: list[NamedIds] = []
         self._still_unsure: list[NamedIds] = []
         self._new_chunks = self._kept_chunks = 0
-        self._removed: list[NamedIds] = []
 
     def compare(self, files: list[File], named_paths: int) -> list[File]:
         """Give the files with their names, and an omission on each whose content is as it was."""
         files = with_distinct_names(files, self._old)
-        self._absences = Absences(
-            self._old, files, named_paths, self._unsure.keys(), self._tracking.allow_removal
-        )
+        allow_removal = self._options.get("allow_removal", False)
+        self._absences = Absences(self._old, files, named_paths, self._unsure.keys(), allow_removal)
         (model,) = self._plan.models
         readable = []
         for file in files:
@@ -80,67 +95,62 @@ class Tracker:
                 readable.append(file)
             elif omission.failed:
                 self._absences.note_failure(file)
-        # If too much is gone, say so before any chunk is sent.
-        self._absences.sort(present={file.name for file in readable})
-        self._digests = digests_of(readable)
+        # If too much is gone, this says so before any chunk is sent.
+        self._absences.gone(present={file.name for file in readable})
+        self._digests = manifest.digests_of(readable)
         # The caller's splitter may have changed, which shows only in the chunks that it gives.
-        if self._plan.splitter is not None:
-            return files
-        return [self._unchanged_file(file) if self._is_as_it_was(file) else file for file in files]
+        if self._plan.splitter is None:
+            for place, file in enumerate(files):
+                if self._is_as_it_was(file):
+                    self._unchanged.add(file.name)
+                    self._present[file.name] = file
+                    files[place] = file.left_out(_UNCHANGED)
+        return files
 
     def follow(self, events: Iterable[FileEvent]) -> Iterator[FileEvent]:
         """Give the same events, less the inputs that the store has."""
-        if self._tracking.save:
-            draft = ManifestDraft(self._tracking.save, self._settings)
-            self._new = self._cleanup.enter_context(closing(draft))
-        sieve = None
-        for event in events:
-            file, item = event.part.file, event.item
-            sieve = sieve or Sieve(self._old, file.name, self._unsure.get(file.name, b""))
-            if isinstance(item, PricedInputs):
-                self._sift(sieve, file, item)
-                yield event
-            else:
-                yield event._replace(item=self._end_file(sieve, file, item))
-                sieve = None
+        if save := self._options.get("save"):
+            self._new = self._cleanup.enter_context(closing(ManifestDraft(save, self._settings)))
+        sifted = self._sifted(events)
+        return self._journal.recording(sifted) if self._journal and self._feeds_a_store else sifted
 
     def changes(self) -> Changes | None:
         """Settle the files that were not read, and say what has changed. Call it once."""
         absences = self._absences
-        gone, self._in_doubt = absences.sort(present=self._present.keys())
-        carried = self._carried(gone)
-        if self._new:
-            self._new.add(carried)
-        else:
-            for _ in carried:
-                pass
+        gone = absences.gone(present=self._present.keys())
+        for stored in self._old.stored_ids():
+            if stored.name in self._unchanged:
+                self._kept_chunks += len(stored.ids) // ID_BYTES
+            elif stored.name in gone:
+                self._removed.append((stored.name, stored.ids))
         for name in sorted(self._unsure.keys() - self._present.keys()):
             fate = self._still_unsure if absences.is_in_doubt(name) else self._removed
             fate.append((name, self._unsure[name]))
         if self._unsure:
-            # An id may be both in the manifest and unsure.
-            self._removed = list(_by_name(self._removed).items())
+            # An id may be both stored and unsure.
+            self._removed = list(by_name(self._removed).items())
         removed = b"".join(ids for _, ids in self._removed)
-        if not (self._old or removed):
+        if not (self._old.path or removed):
             return None
         paths = tuple(sorted(absences.origins[name].path for name in gone))
         return Changes(self._new_chunks, self._kept_chunks, len(self._unchanged), removed, paths)
 
     def save(self) -> None:
-        """Move the new manifest to `save`, if there is one."""
+        """Complete the new manifest, if there is one, and move it into place."""
         if not self._new:
             return
-        handed_out: list[NamedIds] = []
-        if self._journal:
-            handed_out += _by_name(self._journal.of_dead_runs).items()
-            handed_out += self._journal.of_this_run
-        if self._tracking.feeds_a_store:
-            handed_out += self._removed
-        origins = [(name, origin_of(file)) for name, file in self._present.items()]
-        origins += [(name, self._absences.origins[name]) for name in sorted(self._in_doubt)]
+        absent = self._old.digests.keys() - self._present.keys()
+        in_doubt = set(filter(self._absences.is_in_doubt, absent))
+        self._new.add(each for each in self._old.stored_ids() if each.name in self._unchanged)
+        origins = [(name, Origin.of(file)) for name, file in self._present.items()]
+        for name in sorted(in_doubt):
+            self._new.add(each._replace(digest=None) for each in self._old.stored_ids(name))
+            origins.append((name, self._absences.origins[name]))
+        handed_out = self._journal.handed_out if self._journal else []
+        if self._feeds_a_store:
+            handed_out = handed_out + self._removed
         # Windows can't replace a file that is open.
-        if self._old:
-            self._old.close()
+        self._old.close()
         self._new.publish(origins, self._still_unsure, handed_out)
         if self._journal:
             self._journal.remove()
@@ -148,102 +158,129 @@ class Tracker:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _open_old(self, stack: ExitStack) -> Manifest | None:
-        if not self._tracking.since:
-            return None
-        old = stack.enter_context(closing(Manifest(manifest.locate(self._tracking.since))))
-        old.check_settings(self._settings)
-        return old
-
-    def _open_journal(self, stack: ExitStack) -> Journal | None:
-        save = self._tracking.save
-        if not save:
-            return None
-        manifest.check_saving(save)
-        # A price with no manifest to start from has nothing to do with any store.
-        if not (self._old or self._tracking.feeds_a_store):
-            return None
-        since = manifest.identity(self._old.path) if self._old else None
-        self._settings["since"] = since
-        return stack.enter_context(closing(Journal(save, since)))
-
     def _is_as_it_was(self, file: File) -> bool:
         """Whether its content is the manifest's, and no dead run has touched its chunks."""
         now = None if file.omission else self._digests.get(file.name)
-        is_same = now is not None and now == self._old_digests.get(file.name)
+        is_same = now is not None and now == self._old.digests.get(file.name)
         return is_same and file.name not in self._unsure
 
-    def _unchanged_file(self, file: File) -> File:
-        self._unchanged.add(file.name)
-        self._present[file.name] = file
-        return file._replace(omission=UNCHANGED)
+    def _sifted(self, events: Iterable[FileEvent]) -> Iterator[FileEvent]:
+        """Put each file's ids in the new manifest, and take out the inputs that are stored."""
+        sieve = None
+        for part, item in events:
+            name = part.file.name
+            sieve = sieve or _Sieve(self._old, name, self._unsure.get(name, b""))
+            if isinstance(item, PricedInputs):
+                documents = _document_digests(item)
+                self._add_to_new(name, self._digests.get(name), item.chunks.ids, documents)
+                sieve.drop_stored(item, documents, self._options.get("include_kept", False))
+            else:
+                item, sieve = self._end_file(part.file, sieve, item), None
+                if item.omission and self._new:
+                    self._new.drop(name)
+            yield FileEvent(part, item)
 
-    def _sift(self, sieve: Sieve, file: File, inputs: PricedInputs) -> None:
-        """Record the inputs' ids, and take out those that the store has."""
-        ids, documents = b"".join(inputs.chunks.ids), document_digests(inputs)
-        if self._new:
-            file_digest = self._digests.get(file.name)
-            self._new.add([StoredIds(file.name, file_digest, ids, b"".join(documents))])
-        sieve.drop_stored(inputs, documents, self._tracking.include_kept)
-        # A file is noted even if all its chunks are kept, since the caller may move their places.
-        if self._journal and self._tracking.feeds_a_store:
-            self._journal.record(file.name, b"".join(inputs.chunks.ids))
-
-    def _end_file(self, sieve: Sieve, file: File, end: FileEnd) -> FileEnd:
+    def _end_file(self, file: File, sieve: "_Sieve", end: FileEnd) -> FileEnd:
         """Settle a file that was read, and give its end as the report should have it."""
         name = file.name
         if end.omission:
             if end.omission.failed:
                 self._absences.note_failure(file)
-            if self._new and sieve.has_sifted:
-                self._new.drop(name)
             return end
         self._present[name] = file
         stored, unsure = sieve.left_over()
-        if self._is_as_it_was(file) and not (sieve.new_chunks or stored or sieve.is_incomplete):
+        if sieve.has_unreadable:
+            # What is left over may be of the rows that could not be read.
+            self._add_to_new(name, None, [stored], [])
+            if unsure:
+                self._still_unsure.append((name, unsure))
+        elif stored or unsure:
+            self._removed.append((name, stored + unsure))
+        elif not sieve.new_chunks and self._is_as_it_was(file):
             # It was read only to try the caller's splitter on it.
-            if self._new:
-                self._new.drop(name)
             self._unchanged.add(name)
-            return FileEnd(UNCHANGED)
+            return FileEnd(end.model, _UNCHANGED)
         self._new_chunks += sieve.new_chunks
         self._kept_chunks += sieve.kept_chunks
-        if not sieve.is_incomplete:
-            if stored or unsure:
-                self._removed.append((name, stored + unsure))
-            return end
-        # What is left over may be of the rows that could not be read.
-        if self._new:
-            self._new.add([StoredIds(name, None, stored)])
-            self._new.forget_digest(name)
-        if unsure:
-            self._still_unsure.append((name, unsure))
         return end
 
-    def _carried(self, gone: set[str]) -> Iterator[StoredIds]:
-        """Give the old ids that stay as they are, and list those of the files that are gone."""
-        for stored in self._old.stored_ids() if self._old else ():
-            if stored.name in self._unchanged:
-                self._kept_chunks += len(stored.ids) // ID_BYTES
-                yield stored
-            elif stored.name in gone:
-                self._removed.append((stored.name, stored.ids))
-            elif stored.name in self._in_doubt:
-                yield stored._replace(digest=None)
+    def _add_to_new(
+        self, name: str, digest: bytes | None, ids: Iterable[bytes], documents: list[bytes]
+    ) -> None:
+        if self._new:
+            self._new.add([StoredIds(name, digest, b"".join(ids), b"".join(documents))])
 
 
-def _by_name(named_ids: Iterable[NamedIds]) -> dict[str, bytes]:
-    """Join the ids of each name, without repeats."""
-    parts: dict[str, list[bytes]] = {}
-    for name, ids in named_ids:
-        parts.setdefault(name, []).append(ids)
-    return {name: b"".join(dict.fromkeys(split_ids(b"".join(own)))) for name, own in parts.items()}
+class _Sieve:
+    """Tells the new chunks of one file from those that the store surely has."""
+
+    def __init__(self, old: Manifest, name: str, unsure: bytes) -> None:
+        self._old, self._name = old, name
+        self._is_known = name in old.digests or bool(unsure)
+        # Each id leaves these two when the file turns out to have it still.
+        self._stored = IdCounter()
+        self._unsure = dict.fromkeys(split_ids(unsure))
+        for stored in self._stored_rows():
+            self._stored.add_distinct(split_ids(stored.ids + stored.documents))
+        self.new_chunks = self.kept_chunks = 0
+        self.has_unreadable = False
+
+    def drop_stored(self, inputs: PricedInputs, documents: list[bytes], include_kept: bool) -> None:
+        """Take out the inputs that need not be sent again."""
+        self.has_unreadable |= inputs.has_unreadable
+        chunks = len(inputs.chunks.ids)
+        is_kept = self._are_kept(inputs, documents) if self._is_known else []
+        if any(is_kept):
+            if include_kept:
+                inputs.with_kept = dataclasses.replace(inputs, is_kept=is_kept)
+            inputs.keep_only([place for place, each in enumerate(is_kept) if not each])
+        if self._old.path:
+            # Only what is new is priced, and these are never sent.
+            inputs.refused_bill = None
+        self.new_chunks += len(inputs.chunks.ids)
+        self.kept_chunks += chunks - len(inputs.chunks.ids)
+
+    def left_over(self) -> tuple[bytes, bytes]:
+        """Give the stored ids, and the unsure ones, that the file turned out not to have."""
+        left = bytearray()
+        for stored in self._stored_rows():
+            left += b"".join(each for each in split_ids(stored.ids) if self._stored.take(each))
+        return bytes(left), b"".join(self._unsure)
+
+    def _stored_rows(self) -> Iterable[StoredIds]:
+        return self._old.stored_ids(self._name) if self._is_known else ()
+
+    def _are_kept(self, inputs: PricedInputs, documents: list[bytes]) -> list[bool]:
+        """Say of each input whether the store surely has it."""
+        ids = inputs.chunks.ids
+        is_kept = list(map(self._stored.take, ids))
+        if self._unsure:
+            for place, each in enumerate(ids):
+                if each in self._unsure:
+                    del self._unsure[each]
+                    is_kept[place] = False
+        if not documents:
+            return is_kept
+        edges = pairwise(inputs.chunk_edges())
+        return [
+            self._stored.take(document) and all(is_kept[start:end])
+            for document, (start, end) in zip(documents, edges, strict=True)
+        ]
+
+
+def _document_digests(inputs: PricedInputs) -> list[bytes]:
+    """Digest each input of a contextualized model, whose embeddings depend on all its chunks."""
+    ids = inputs.chunks.ids
+    if not (ids and inputs.bill.demand.chunks):
+        return []
+    return [digest(b"".join(ids[start:end])) for start, end in pairwise(inputs.chunk_edges())]
 
 
 def _settings(plan: Plan) -> Settings:
     """Give whatever changes the chunks, or their embeddings."""
     (model,) = plan.models
-    return {name: getattr(plan, name) for name in _SETTINGS} | {
+    names = [*_SETTINGS, "pdf_dpi"] if model.image else _SETTINGS
+    return {name: getattr(plan, name) for name in names} | {
         "model": model.name,
         "stable": f"version {stable.VERSION}" if plan.stable else False,
         "splitter": None if plan.splitter is None else "your own",

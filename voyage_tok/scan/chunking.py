@@ -1,11 +1,12 @@
-"""Turn a file's texts into the pieces that would be sent, with their tokens and their places."""
+"""Cut a file's texts into the pieces that would be sent, and count their tokens."""
 
+import threading
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from ..billing.bill import Refusal, take
+from ..billing.bill import Refusal
 from ..billing.rules import Rules, empty_texts
 from ..error import InvalidRequestError
 from ..extract.source import Texts
@@ -13,63 +14,23 @@ from ..text.cutting import Splitter
 from ..text.inputs import surrogate_in
 from ..text.seams import next_seam, rejoined
 from ..text.tokenizer import Counting
+from .options import SplitText
+from .pieces import Pieces, find_starts
 from .plan import Plan
-from .splitter import SplitText, find_starts, split_with
 
 # No token is longer than 128 characters, so the server drops whatever lies past this many.
 _CHARS_PER_TOKEN_AT_MOST = 128
 # A text of more characters than this for each token of room is all but sure to need splitting.
 _SURELY_LONG = 4
-
-
-@dataclass(slots=True)
-class Pieces:
-    """The pieces of some texts, by column.
-
-    Attributes:
-        counts: Each piece's tokens.
-        sources: The position of each piece's text among those that were cut.
-        starts: Each piece's offset in its text, or None where that is unknown.
-        refusals: The pieces that the API would refuse, in order.
-    """
-
-    texts: list[str]
-    counts: list[int]
-    sources: Sequence[int]
-    starts: Sequence[int | None]
-    refusals: list[Refusal] = field(default_factory=list)
-
-    def of_sources(self, first: int, stop: int) -> "Pieces":
-        """Give those that were cut from this range of the texts, as if it had been cut alone."""
-        start, end = bisect_left(self.sources, first), bisect_left(self.sources, stop)
-        low, high = (bisect_left(self.refusals, (place,)) for place in (start, end))
-        return Pieces(
-            self.texts[start:end],
-            self.counts[start:end],
-            [source - first for source in self.sources[start:end]],
-            self.starts[start:end],
-            [each._replace(place=each.place - start) for each in self.refusals[low:high]],
-        )
-
-    def without_blanks(self) -> "Pieces":
-        """Drop the pieces that are only white space, whose vectors would mean nothing."""
-        if not any(map(str.isspace, self.texts)):
-            return self
-        places = [place for place, text in enumerate(self.texts) if not text.isspace()]
-        return Pieces(
-            take(self.texts, places),
-            take(self.counts, places),
-            take(self.sources, places),
-            take(self.starts, places),
-            [each._replace(place=bisect_left(places, each.place)) for each in self.refusals],
-        )
+# Splitters often hold a tokenizer or a parser that two threads must not use at once.
+_callers_turn = threading.RLock()
 
 
 @dataclass(unsafe_hash=True)
 class Chunker:
     """Cuts texts and counts the pieces for a model. Models with equal chunkers share the work.
 
-    With neither of the two splitters, each text stays whole.
+    It cuts with our splitter or with the caller's. With neither, each text stays whole.
     """
 
     _rules: Rules = field(compare=False)
@@ -80,6 +41,7 @@ class Chunker:
 
     @classmethod
     def of(cls, rules: Rules, plan: Plan) -> "Chunker":
+        """Make the chunker that the plan's options ask for."""
         tokenizer, splitter = rules.tokenizer, None
         if plan.chunk_tokens:
             # The user's own chunks are those of Client.split, which knows of no prompt.
@@ -139,12 +101,13 @@ class Chunker:
     def _cut_by_caller(
         self, splitter: SplitText, texts: list[str], refusals: list[Refusal]
     ) -> Pieces:
+        """Have the caller's splitter cut each text, and then count the pieces."""
         cut: list[str] = []
         sources: list[int] = []
         starts: list[int | None] = []
         for source, text in enumerate(texts):
             # An empty text stays, to be listed as a problem.
-            own = [each for each in split_with(splitter, text) if each.strip()] if text else [""]
+            own = _callers_pieces(splitter, text) if text else [""]
             cut += own
             sources += [source] * len(own)
             starts += find_starts(text, own)
@@ -197,3 +160,26 @@ def _split_long(splitter: Splitter, whole: Pieces, counted: list[str]) -> Pieces
             sources += [source] * len(own_texts)
     refusals = [each._replace(place=bisect_left(sources, each.place)) for each in whole.refusals]
     return Pieces(texts, counts, sources, starts, refusals)
+
+
+def _callers_pieces(splitter: SplitText, text: str) -> list[str]:
+    """Give the pieces that aren't blank. An error continues a sentence after the file's path."""
+    try:
+        with _callers_turn:
+            result = splitter(text)
+            pieces = list(result)
+    except Exception as error:
+        raise InvalidRequestError(f"made your splitter raise {error!r:.300}.") from error
+    if isinstance(result, str):
+        raise InvalidRequestError("made your splitter return one str. Return a list of them.")
+    return list(filter(str.strip, map(_text_of, pieces)))
+
+
+def _text_of(piece: object) -> str:
+    text = getattr(piece, "text", piece)
+    if not isinstance(text, str):
+        raise InvalidRequestError(
+            f"made your splitter return a piece of type {type(piece).__name__}. Return each "
+            "piece as a str, as LangChain's split_text does."
+        )
+    return text

@@ -1,13 +1,14 @@
 """The stream as `Chunk`s, for a pipeline to embed."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import repeat
-from operator import sub
+from operator import not_
 
+from ..billing.bill import take
 from ..billing.chunk import Chunk
 from ..error import InvalidRequestError
-from .priced import MarkedChunks, PricedInputs
+from .pricing import PricedInputs
 from .report import UNREADABLE, Report
 from .scan import Scan
 from .stream import FileEvent, whole_files
@@ -43,6 +44,7 @@ class Chunks(Iterator[Chunk]):
 def _chunks(
     scan: Scan, on_failure: OnFailure, reports: list[Report]
 ) -> Generator[Chunk, None, None]:
+    """Give the scan's chunks, and at their end put its report in `reports`."""
     inputs_so_far = 0
     with closing(scan), closing(scan.events()) as events:
         for event in whole_files(events):
@@ -50,21 +52,23 @@ def _chunks(
             for message in _failures(event):
                 on_failure(path, message)
             if isinstance(item, PricedInputs):
-                marked = item.with_kept or item.marked()
-                yield from _as_chunks(marked, path, inputs_so_far)
-                inputs_so_far += len(marked.edges) - 1
+                inputs = item.with_kept or item
+                yield from _as_chunks(inputs, path, inputs_so_far)
+                inputs_so_far += len(inputs.bill.text_tokens)
         reports += scan.finish()
 
 
-def _as_chunks(marked: MarkedChunks, path: str, first_input: int) -> Iterator[Chunk]:
+def _as_chunks(inputs: PricedInputs, path: str, first_input: int) -> Iterator[Chunk]:
     """Turn columns into chunks. Images and clips have none."""
-    columns, edges, is_new = marked
+    columns = inputs.chunks
     ends = [
         None if start is None else start + len(text)
         for start, text in zip(columns.starts, columns.texts, strict=True)
     ]
-    sizes = list(map(sub, edges[1:], edges))
-    inputs = [number for number, size in enumerate(sizes) for _ in range(size)]
+    # The position of each chunk's input. Only a contextualized model's has several chunks.
+    places: Sequence[int] = range(len(columns.texts))
+    if sizes := inputs.bill.demand.chunks:
+        places = [place for place, size in enumerate(sizes) for _ in range(size)]
     nothing = repeat(None)
     return map(
         Chunk,
@@ -75,18 +79,18 @@ def _as_chunks(marked: MarkedChunks, path: str, first_input: int) -> Iterator[Ch
         columns.fields or nothing,
         columns.record_ids or nothing,
         columns.pieces,
-        (first_input + number for number in inputs),
+        map(first_input.__add__, places),
         columns.starts,
         ends,
         columns.lines,
         columns.pages or nothing,
-        (is_new[number] for number in inputs) if is_new else repeat(True),
+        map(not_, take(inputs.is_kept, places)) if inputs.is_kept else repeat(True),
     )
 
 
 def _failures(event: FileEvent) -> list[str]:
     """Give a message for the file if it has failed, or for each of its unreadable rows."""
-    part, _, item = event
+    part, item = event
     if isinstance(item, PricedInputs):
         problems = item.refused.problems(part) if item.refused and item.has_unreadable else []
         return [problem.message for problem in problems if problem.rule == UNREADABLE]

@@ -1,5 +1,10 @@
-"""Hidden folders for files that are still being written, which a later run clears after a kill."""
+"""Write files so that a kill or a power cut leaves them whole, or leaves none.
 
+They are drafted in a hidden folder, which a later run clears if this one dies, and then published.
+"""
+
+import errno
+import os
 import shutil
 import sys
 import tempfile
@@ -28,6 +33,28 @@ def draft_folder(parent: Path) -> Iterator[Path]:
             _lock(held.fileno())
             held.write(b"locked\n")
         yield Path(folder)
+
+
+def publish(draft: Path, path: Path) -> Path:
+    """Move a finished file to `path`. What is done after this can't reach the disk before it."""
+    sync(draft)
+    draft.replace(path)
+    sync(path.parent)
+    return path
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's content, or the names in a folder, would outlive a power cut."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # Windows opens no folder, and some network file systems have no way to sync one.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 def _is_abandoned(lock: Path) -> bool:

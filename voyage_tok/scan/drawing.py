@@ -3,17 +3,17 @@
 What lies there is a whole file, a range of the rows of a line-based file, or a row group.
 """
 
+import random
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, groupby
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from itertools import accumulate, filterfalse, groupby
 
-from ..extract.source import ByteRanges, Span
+from ..billing.bill import take
+from ..extract.source import ByteRanges, Span, Texts
 from ..find import File
-from .parts import Part
-from .plan import Plan
-from .spans import can_be_divided, division_of, ranges_around
-from .survey import SAMPLE_BYTES, text_in
+from .parts import Part, ranges_around
+from .plan import SAMPLE_BYTES, Plan, text_bytes_in
 
 _WHOLE_FILE_BYTES = 1 << 20
 # A range is so small a share of all the data, within these sizes.
@@ -28,90 +28,94 @@ _LEAST_COUNTED_BYTES = 256 << 10
 _MEDIA_LENGTH = 50_000
 # A file that is this much of the line would be under one of the first points anyway.
 _ALWAYS_READ_SHARE = 1 / 32
+# A ten-thousandth of the text that a sample counts. A row as long in proportion could sway it.
+_SWAYING_CHARS = 10_000
 
 
-class Draw(NamedTuple):
-    """What a point fell on: a file's number, and which of its spans, or None for all of it."""
+@dataclass(frozen=True)
+class Draw:
+    """What a point fell on. Two are equal if they are the same span of the same file.
+
+    Attributes:
+        file: The file's number.
+        span: Tells the file's spans apart. None stands for the whole file.
+        length: How much of the line it takes, which is in proportion to its chance.
+    """
 
     file: int
-    span: int | None = None
+    span: int | None
+    part: Part = field(compare=False)
+    length: float = field(compare=False)
 
 
 class FileLine:
     """The files, end to end. Each is as long as a guess at its bytes of text.
 
     Attributes:
-        files: All the files, each as one part, by number.
+        files: All the files, each as one draw, by number.
         apart: Those that are not on the line: they take no time, or are too large to leave out.
         length, size: The length of the line, and the stored bytes of its files.
     """
 
     def __init__(self, plan: Plan, files: list[File]) -> None:
         self._plan = plan
-        self.files = [Part(file, plan.format_of(file)) for file in files]
+        parts = [Part(file, plan.format_of(file)) for file in files]
         # Like beside like, so that neighbouring points differ little.
-        self.files.sort(key=lambda part: (part.format.name, part.size.bit_length() // 2))
-        self._lengths = list(map(self._guess_length, self.files))
-        apart = self._always_read()
-        self.apart = [Draw(number) for number in sorted(apart)]
-        self._numbers = [number for number in range(len(self.files)) if number not in apart]
-        self._edges = [0, *accumulate(self._lengths[number] for number in self._numbers)]
+        parts.sort(key=lambda part: (part.format.name, part.size.bit_length() // 2))
+        self.files = [
+            Draw(number, None, part, self._guess_length(part)) for number, part in enumerate(parts)
+        ]
+        self.apart: list[Draw] = []
+        rest = sum(each.length for each in self.files)
+        for each in sorted(self.files, key=lambda each: -each.length):
+            is_large = each.length > rest * _ALWAYS_READ_SHARE
+            if not each.length or (is_large and not self._is_divisible(each.part)):
+                self.apart.append(each)
+                rest -= each.length
+        self._on_line = list(filterfalse(set(self.apart).__contains__, self.files))
+        self._edges = [0, *accumulate(each.length for each in self._on_line)]
         self.length = self._edges[-1]
-        self.size = sum(self.files[number].size for number in self._numbers)
-        self._divisions: dict[int, Sequence[Span] | ByteRanges] = {}
-        self._spans: dict[Draw, tuple[Part, float]] = {}
+        self.size = sum(each.part.size for each in self._on_line)
+        self._divisions: dict[Draw, Sequence[Span] | ByteRanges] = {}
 
     def draws_at(self, points: Iterable[float]) -> list[Draw]:
         """Give what lies under each point. The points ascend, from 0 up to 1."""
         draws = []
         positions = (point * self.length for point in points)
         for index, own in groupby(positions, self._index_at):
-            number, start = self._numbers[index], self._edges[index]
-            shares = [(position - start) / self._lengths[number] for position in own]
-            draws += self._draws_in(number, shares)
+            whole, start = self._on_line[index], self._edges[index]
+            draws += self._draws_in(whole, [(position - start) / whole.length for position in own])
         return draws
 
-    def part_of(self, draw: Draw) -> Part:
-        return self.files[draw.file] if draw.span is None else self._spans[draw][0]
-
-    def length_of(self, draw: Draw) -> float:
-        """Give how much of the line it takes, which is in proportion to its chance."""
-        return self._lengths[draw.file] if draw.span is None else self._spans[draw][1]
-
     def _index_at(self, position: float) -> int:
-        return min(bisect_right(self._edges, position), len(self._numbers)) - 1
+        return min(bisect_right(self._edges, position), len(self._on_line)) - 1
 
-    def _draws_in(self, number: int, shares: list[float]) -> list[Draw]:
+    def _draws_in(self, whole: Draw, shares: list[float]) -> list[Draw]:
         """Give what lies at each of these shares of the way through one file."""
-        whole, size = self.files[number], self._range_size(self.files[number])
-        if number not in self._divisions:
-            is_divisible = self._is_divisible(whole)
-            self._divisions[number] = division_of(self._plan, whole, size) if is_divisible else []
-        division = self._divisions[number]
+        part, size, draws = whole.part, self._range_size(whole.part), []
+        if whole not in self._divisions and self._is_divisible(part):
+            self._divisions[whole] = part.division(self._plan, size)
+        division = self._divisions.get(whole)
         if isinstance(division, ByteRanges):
-            offsets = [min(int(share * whole.size), whole.size - 1) for share in shares]
-            spans = ranges_around(whole.file, division, size, offsets)
-            draws = [self._draw(Draw(number, each.where[0]), each, whole.size) for each in spans]
+            offsets = [min(int(share * part.size), part.size - 1) for share in shares]
+            spans = ranges_around(part.file, division, size, offsets)
+            draws = [self._span(whole, each.where[0], each, part.size) for each in spans]
         elif division:
             ends = list(accumulate(span.size for span in division))
             places = [bisect_right(ends, share * ends[-1], hi=len(ends) - 1) for share in shares]
-            draws = [self._draw(Draw(number, at), division[at], ends[-1]) for at in places]
-        else:
-            draws = []
-        return draws or [Draw(number)] * len(shares)
+            draws = [self._span(whole, at, division[at], ends[-1]) for at in places]
+        return draws or [whole] * len(shares)
 
-    def _draw(self, draw: Draw, span: Span, all_spans_size: int) -> Draw:
-        """Note the part and the length of a span that was drawn."""
-        whole = self.files[draw.file]
-        length = self._lengths[draw.file] * span.size / all_spans_size
-        share = 1.0
-        if not whole.format.streams:
+    def _span(self, whole: Draw, key: int, span: Span, all_spans_size: int) -> Draw:
+        """Make the draw of one span of a file."""
+        length, share = whole.length * span.size / all_spans_size, 1.0
+        if not whole.part.format.streams:
             # A row group can be far larger than a sample needs.
             share = min(1, max(SAMPLE_BYTES / self.length, _LEAST_COUNTED_BYTES / max(length, 1)))
-        self._spans[draw] = whole._replace(span=span, share=share), length
-        return draw
+        return Draw(whole.file, key, whole.part._replace(span=span, share=share), length)
 
     def _range_size(self, whole: Part) -> int:
+        """Decide how many bytes a range of this file's rows takes."""
         plan = self._plan
         size = min(max(self.size // _RANGES, _SHORTEST_RANGE), _LONGEST_RANGE)
         if not whole.format.is_plain:
@@ -126,20 +130,50 @@ class FileLine:
     def _is_divisible(self, whole: Part) -> bool:
         # What the server keeps of a whole document can't be told from a range of it.
         is_truncated = self._plan.truncate and whole.format.is_plain
-        return whole.size > _WHOLE_FILE_BYTES and can_be_divided(whole) and not is_truncated
+        return whole.size > _WHOLE_FILE_BYTES and whole.can_be_divided and not is_truncated
 
     def _guess_length(self, whole: Part) -> float:
         """Guess the file's bytes of text: 0 if no model takes it."""
         if whole.file.omission or all(map(whole.format.unwanted_by, self._plan.models)):
             return 0
-        return text_in(whole.file, whole.format) if whole.format.weight else _MEDIA_LENGTH
+        return text_bytes_in(whole.file, whole.format) if whole.format.weight else _MEDIA_LENGTH
 
-    def _always_read(self) -> set[int]:
-        lengths, rest = self._lengths, sum(self._lengths)
-        apart = {number for number, length in enumerate(lengths) if not length}
-        for number in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
-            is_large = lengths[number] > rest * _ALWAYS_READ_SHARE
-            if is_large and not self._is_divisible(self.files[number]):
-                apart.add(number)
-                rest -= lengths[number]
-        return apart
+
+def thinned(content: Texts, part: Part, seed: int) -> list[tuple[Texts, float]]:
+    """Draw the part's share of these rows, in groups, each with the times that it counts.
+
+    A row group can only be decoded whole, but counting takes far longer than decoding. A text that
+    is long enough to sway the sum is always drawn, and stands for itself alone. So is an empty one,
+    which has a problem to report.
+    """
+    lengths = list(map(len, content.texts))
+    total, longest = sum(lengths), _SWAYING_CHARS / part.share
+    if not total:
+        return [(content, 1)]
+    step = min(round(1 / part.share), len(lengths))
+    first = random.Random(f"{seed} {part.size} {total}").randrange(step)
+    drawn = [at for at in range(first, len(lengths), step) if 0 < lengths[at] < longest]
+    if not drawn:
+        return [(content, 1)]
+    always = []
+    # This test takes a tenth of the time of the search.
+    if max(lengths) >= longest or not all(lengths):
+        always = [at for at, length in enumerate(lengths) if not 0 < length < longest]
+    weight = (total - sum(take(lengths, always))) / sum(take(lengths, drawn))
+    return [(_only(content, drawn), weight), (_only(content, always), 1)]
+
+
+def _only(content: Texts, places: Sequence[int]) -> Texts:
+    """Give the texts at these positions, which ascend."""
+    moved = {old: new for new, old in enumerate(places)} if content.refusals else {}
+    return Texts(
+        take(content.texts, places),
+        take(content.rows, places),
+        take(content.fields, places),
+        [
+            each._replace(place=moved[each.place])
+            for each in content.refusals
+            if each.place in moved
+        ],
+        take(content.record_ids, places),
+    )

@@ -13,13 +13,17 @@ import json
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..error import InvalidRequestError
-from .drafts import draft_folder
+from ..files import sqlite_uri
+from ..find import File
+from ..version import __version__
+from .drafts import draft_folder, publish
 
 FORMAT = 2
 # In a batch folder.
@@ -38,6 +42,9 @@ CREATE TABLE files (name BLOB NOT NULL, path BLOB NOT NULL, root BLOB);
 CREATE TABLE unsure (name BLOB NOT NULL, ids BLOB NOT NULL);
 CREATE TABLE handed_out (name BLOB NOT NULL, ids BLOB NOT NULL);
 """
+_RELEASE_OF_FORMAT_1 = "0.2.0"
+_DIGEST_THREADS = 4
+_BLOCK_BYTES = 1 << 20
 
 Settings = dict[str, object]
 # Some ids, joined, with the name of their file.
@@ -48,7 +55,7 @@ class StoredIds(NamedTuple):
     """The ids of some of a file's chunks: one row of `runs`.
 
     Attributes:
-        digest: Of the whole file. With none, the file is read again next time.
+        digest: Of the whole file. If its last row has none, the file is read again next time.
         documents: Where an input is several chunks, a digest of each input's ids.
     """
 
@@ -63,6 +70,10 @@ class Origin(NamedTuple):
 
     path: str
     root: str | None
+
+    @classmethod
+    def of(cls, file: File) -> "Origin":
+        return cls(file.path, None if file.path == file.root else file.root)
 
 
 def locate(path: Path) -> Path:
@@ -95,22 +106,26 @@ def check_saving(path: Path) -> None:
 def copy(manifest: Path, path: Path) -> None:
     """Copy a manifest so that it appears whole or not at all."""
     with draft_folder(path.parent) as folder:
-        shutil.copyfile(manifest, folder / NAME).replace(path)
+        publish(shutil.copyfile(manifest, folder / NAME), path)
 
 
 class Manifest:
-    """A manifest of any format so far, open for reading."""
+    """A manifest of any format so far, open for reading. With no path, it is an empty one."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self.path = path
-        if not is_manifest(path):
+        if path is None:
+            self._database = sqlite3.connect(":memory:", check_same_thread=False)
+            self._database.executescript(_SCHEMA)
+        elif is_manifest(path):
+            address = f"{sqlite_uri(path.absolute(), 'ro')}&immutable=1"
+            self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
+        else:
             cause = "is not a manifest" if path.exists() else "does not exist"
             raise InvalidRequestError(
                 f"{path} {cause}. Pass --since (since=) a file that --save wrote, or a folder "
                 "that batch wrote. On a first run, leave it out."
             )
-        address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
-        self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
             ((self._format,),) = self._query("PRAGMA user_version")
             if self._format > FORMAT:
@@ -140,7 +155,7 @@ class Manifest:
     @cached_property
     def digests(self) -> dict[str, bytes | None]:
         """Each file's digest, by its name."""
-        rows = self._query("SELECT name, digest FROM runs")
+        rows = self._query("SELECT name, digest FROM runs ORDER BY rowid")
         return {_text(name): digest for name, digest in rows}
 
     @cached_property
@@ -148,6 +163,16 @@ class Manifest:
         """Each file's origin, by its name. Format 1 records none, and most runs need none."""
         rows = self._query("SELECT * FROM files") if self._format > 1 else ()
         return {_text(name): Origin(_text(path), root and _text(root)) for name, path, root in rows}
+
+    def had_root(self, file: File) -> bool:
+        """Whether the file of this name was found under the same named path."""
+        return file.name in self.origins and self.origins[file.name].root == file.root
+
+    def had_content(self, file: File) -> bool:
+        """Whether the file of this name had the same content."""
+        digest = self.digests.get(file.name)
+        releases = __version__, _RELEASE_OF_FORMAT_1
+        return digest is not None and any(_digest(file, each) == digest for each in releases)
 
     def stored_ids(self, name: str | None = None) -> Iterator[StoredIds]:
         """Give the ids of the file with this name, or of all the files."""
@@ -160,6 +185,7 @@ class Manifest:
         )
 
     def unsure(self) -> list[NamedIds]:
+        """Give the ids that a store may or may not hold."""
         rows = self._query("SELECT * FROM unsure") if self._format > 1 else ()
         return [(_text(name), ids) for name, ids in rows]
 
@@ -198,6 +224,7 @@ class ManifestDraft:
             self._cleanup = stack.pop_all()
 
     def add(self, stored: Iterable[StoredIds]) -> None:
+        """Add rows to `runs`."""
         rows = ((_blob(name), digest, ids, documents) for name, digest, ids, documents in stored)
         with self._writing():
             self._database.executemany("INSERT INTO runs VALUES (?, ?, ?, ?)", rows)
@@ -206,11 +233,6 @@ class ManifestDraft:
         """Take back all that was added of this file."""
         with self._writing():
             self._database.execute("DELETE FROM runs WHERE name = ?", [_blob(name)])
-
-    def forget_digest(self, name: str) -> None:
-        """Have the next run read this file again."""
-        with self._writing():
-            self._database.execute("UPDATE runs SET digest = NULL WHERE name = ?", [_blob(name)])
 
     def publish(
         self,
@@ -227,7 +249,7 @@ class ManifestDraft:
                 self._database.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
             self._database.commit()
             self._database.close()
-            self._draft.replace(self._path)
+            publish(self._draft, self._path)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -239,6 +261,45 @@ class ManifestDraft:
         except (OSError, sqlite3.Error) as error:
             cause = getattr(error, "strerror", None) or error
             raise OSError(f"{self._path} can't be written ({cause}).") from error
+
+
+def digests_of(files: list[File]) -> dict[str, bytes | None]:
+    """Give each file's digest by its name, or None for one that can't be read twice, or at all.
+
+    Times are not trusted to tell of a change: a checkout changes them, and an edit need not.
+    """
+    # Threads help only where a file is large or far away.
+    slow = {f.name: f for f in files if not f.version and (f.is_remote or f.size >= _BLOCK_BYTES)}
+    threads = ThreadPoolExecutor(_DIGEST_THREADS)
+    try:
+        later = threads.map(_digest, slow.values())
+        digests = {file.name: _digest(file) for file in files if file.name not in slow}
+        return digests | dict(zip(slow, later, strict=True))
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def _digest(file: File, release: str = __version__) -> bytes | None:
+    if file.is_stdin:
+        return None
+    # A later release may read the same bytes better, so it reads them again.
+    content = hashlib.sha256(release.encode())
+    if file.version:
+        # A bucket's own name for the content, which spares a download.
+        content.update(f"\0{file.version}".encode(errors="surrogatepass"))
+        return content.digest()
+    # Nothing is sent from here, so there is nothing to look for.
+    file = file._replace(screened=False)
+    if file.size < _BLOCK_BYTES and file.is_plain_local and (data := file.short_content()):
+        content.update(data)
+        return content.digest()
+    # The reader meets the same fault, and reports it.
+    with suppress(Exception):
+        with file.open() as opened:
+            while block := opened.read(_BLOCK_BYTES):
+                content.update(block)
+        return content.digest()
+    return None
 
 
 # A file's name need not be valid Unicode, which SQLite's text must be.

@@ -1,38 +1,26 @@
-"""Give each file that was found a path of its own, for the report, and a name, for its ids."""
+"""Give each file the name that its chunks' ids are made from.
+
+That is its path under the folder that was named. Namesakes, which are files with the same such
+path, are told apart by a mark of the folders above them, as in "(docs)/README.md".
+"""
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..find import File
-from .fingerprints import had_digest
 
 if TYPE_CHECKING:
     from .manifest import Manifest
 
-# What is put before a name that two named folders hold, as in "(docs)/README.md".
 _MARK = re.compile(r"\([^/]*\)/")
 
 
 def without_mark(name: str) -> str:
+    """Give the path under the named folder that a name stands for."""
     mark = _MARK.match(name)
     return name[mark.end() :] if mark else name
-
-
-def with_distinct_paths(found: Iterable[File]) -> list[File]:
-    """List each file once. URLs that differ only in their secrets still get a path each."""
-    files: dict[str, File] = {}
-    for file in found:
-        path, number = file.path, 1
-        while path in files and files[path].location != file.location:
-            number += 1
-            path = f"{file.path} ({number})"
-        # A file that its folder passes over may also have been named.
-        if path not in files or files[path].omission:
-            files[path] = file._replace(path=path) if number > 1 else file
-    return list(files.values())
 
 
 def with_distinct_names(files: list[File], earlier: "Manifest | None") -> list[File]:
@@ -71,20 +59,24 @@ def _names(
         if had := next((each for each in own if each in marked_earlier), None):
             kept[number] = had
             marked_earlier.remove(had)
-    others = [number for number in range(len(namesakes)) if number not in kept]
+    others = {number: file for number, file in enumerate(namesakes) if number not in kept}
     if others and earlier and (name in earlier.digests or len(namesakes) == 1):
-        # The bare name stays under the named path that had it or, failing that, with its content.
-        origin = earlier.origins.get(name)
-        owners = [number for number in others if origin and namesakes[number].root == origin.root]
-        digest = earlier.digests.get(name)
-        owners = owners or [number for number in others if had_digest(namesakes[number], digest)]
-        kept[(owners or others)[0]] = name
+        kept[_heir(others, earlier)] = name
     # The fewest folders that tell them all apart. Only numbers do if an archive has a name twice.
     new = next(
         (names for names in zip(*choices, strict=True) if len(set(names)) == len(namesakes)),
         [f"({number})/{name}" for number in range(len(namesakes))],
     )
     return [kept.get(number, new[number]) for number in range(len(namesakes))]
+
+
+def _heir(namesakes: dict[int, File], earlier: "Manifest") -> int:
+    """Choose the namesake that has the bare name: by its named path or else by its content."""
+    for is_the_one in earlier.had_root, earlier.had_content:
+        for number, file in namesakes.items():
+            if is_the_one(file):
+                return number
+    return min(namesakes)
 
 
 def _marked_names(namesakes: list[File]) -> list[list[str]]:

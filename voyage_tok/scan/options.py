@@ -5,37 +5,84 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from ..budget import parse_budget
-from ..catalog import InputType
+from ..catalog import InputType, Model
 from ..error import InvalidRequestError
 from ..extract.custom import Extractors as Extractors
+from ..extract.source import Reading
 from ..text.inputs import iterate
-from .splitter import SplitText
+
+
+class HasText(Protocol):
+    """A piece as chonkie gives it."""
+
+    @property
+    def text(self) -> str: ...
+
 
 FilePath = str | os.PathLike[str]
 Paths = FilePath | Iterable[FilePath]
 Names = str | Iterable[str] | None
+SplitText = Callable[[str], Iterable[str | HasText]]
 # Called with the bytes just read and the bytes in all.
 Progress = Callable[[int, int], object]
+# The method of `Client` that was called.
+Call = Literal["scan", "chunks", "write_batch"]
 
-# Each of these options applies only with another.
+# No option is accepted and then ignored. Each of these applies only with one of the others.
 _NEEDS = {
-    "rerank": "searches",
-    "top": "searches",
-    "seed": "sample",
-    "budget": "save",
+    "rerank": ["searches"],
+    "top": ["searches"],
+    "seed": ["sample"],
+    "budget": ["save"],
+    # A nightly job's first run has `save` alone.
+    "allow_removal": ["since", "save"],
+    "include_kept": ["since", "save"],
 }
 _EXCLUSIVE = (
     ("sample", "save", "a manifest needs every chunk"),
     ("sample", "since", "changes may lie outside a sample"),
     ("searches", "since", "searches depend on all the chunks, and not only on the new"),
+    ("allow_approximate", "save", "rough counts would cut other chunks than those that are sent"),
+    ("allow_approximate", "since", "rough counts would cut other chunks than the manifest's"),
 )
 
 
-class ChunkOptions(TypedDict, total=False):
-    """The keywords of `chunks` and `write_batch`: what is read, and how it is cut.
+class _SharedOptions(TypedDict, total=False):
+    """The keywords that all three calls take alike. `ChunkOptions` documents them."""
+
+    field: Names
+    template: str | None
+    id_field: str | None
+    separator: str | None
+    header_row: int | None
+    chunk_tokens: int | None
+    overlap: int
+    stable: bool
+    splitter: SplitText | None
+    truncate: bool
+    query: str | None
+    input_type: InputType | None
+    pdf_dpi: int
+    include: Names
+    exclude: Names
+    hidden: bool
+    follow_links: bool
+    encoding: str
+    format: str | None
+    extract: Extractors | None
+    since: FilePath | None
+    save: FilePath | None
+    namespace: str | None
+    allow_removal: bool
+    executor: Executor | None
+    progress: Progress | None
+
+
+class ChunkOptions(_SharedOptions, total=False):
+    """The keywords of `chunks`: what is read, and how it is cut.
 
     Attributes:
         field: The column or key to count in tables, or several, in any letter case.
@@ -63,34 +110,15 @@ class ChunkOptions(TypedDict, total=False):
         progress: Called with the bytes just read and the bytes in all.
     """
 
-    field: Names
-    template: str | None
-    id_field: str | None
-    separator: str | None
-    header_row: int | None
-    chunk_tokens: int | None
-    overlap: int
-    stable: bool
-    splitter: SplitText | None
-    truncate: bool
-    query: str | None
-    input_type: InputType | None
     batch_api: bool
     allow_approximate: bool
-    pdf_dpi: int
-    include: Names
-    exclude: Names
-    hidden: bool
-    follow_links: bool
-    encoding: str
-    format: str | None
-    extract: Extractors | None
-    since: FilePath | None
-    save: FilePath | None
-    namespace: str | None
-    allow_removal: bool
-    executor: Executor | None
-    progress: Progress | None
+
+
+class BatchOptions(_SharedOptions, total=False):
+    """The keywords of `write_batch`: those of `ChunkOptions`, two of which it has settled."""
+
+    batch_api: Literal[True]
+    allow_approximate: Literal[False]
 
 
 class ScanOptions(ChunkOptions, total=False):
@@ -111,27 +139,39 @@ class ScanOptions(ChunkOptions, total=False):
     budget: Decimal | float | str | None
 
 
-def checked(given: ChunkOptions, kind: type[ChunkOptions], models: Sequence[str]) -> dict[str, Any]:
+_KEYWORDS = {
+    "scan": [*ScanOptions.__annotations__],
+    "chunks": [*ChunkOptions.__annotations__, "include_kept"],
+    "write_batch": [*BatchOptions.__annotations__],
+}
+
+
+def checked(given: Mapping[str, object], call: Call, models: Sequence[Model]) -> dict[str, Any]:
     """Give the options that are set, each in one form, or raise for one that is wrong."""
-    for name in given.keys() - kind.__annotations__:
-        known = ", ".join(kind.__annotations__)
-        raise InvalidRequestError(f"There is no option {name!r}. The options are {known}.")
+    if unknown := given.keys() - _KEYWORDS[call]:
+        known = ", ".join(_KEYWORDS[call])
+        raise InvalidRequestError(f"There is no option {min(unknown)!r}. The options are {known}.")
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    _check_types(options)
+    _check_together(options, call)
+    _check_models(options, models)
     for name in options.keys() & {"field", "include", "exclude"}:
         options[name] = _names(options[name], name)
     for name in options.keys() & {"since", "save"}:
-        if not isinstance(options[name], str | os.PathLike):
-            raise InvalidRequestError(f"{name} is {options[name]!r}. Pass a path.")
-        options[name] = Path(options[name])
+        options[name] = as_path(options[name], name)
     if "budget" in options:
         options["budget"] = parse_budget(options["budget"])
-    options["extract"] = _extractors(options.get("extract", {}))
-    _check_together(options, models)
-    _check_kinds(options)
-    return options
+    return options | {"extract": _extractors(options.get("extract", {}))}
 
 
-def _check_kinds(options: dict[str, Any]) -> None:
+def as_path(value: object, name: str) -> Path:
+    """Give the option of this name as a path, or raise if it is none."""
+    if not isinstance(value, str | os.PathLike):
+        raise InvalidRequestError(f"{name} is {value!r}. Pass a path.")
+    return Path(value)
+
+
+def _check_types(options: dict[str, Any]) -> None:
     if "executor" in options and not hasattr(options["executor"], "submit"):
         raise InvalidRequestError("executor must be a concurrent.futures.Executor.")
     if "progress" in options and not callable(options["progress"]):
@@ -147,6 +187,31 @@ def _check_kinds(options: dict[str, Any]) -> None:
             raise InvalidRequestError(f"namespace is {namespace!r}. Pass a name, such as 'wiki'.")
 
 
+def _check_together(options: dict[str, Any], call: Call) -> None:
+    used = {name for name, value in options.items() if value is not False}
+    for name, other, why in _EXCLUSIVE:
+        if {name, other} <= used:
+            raise InvalidRequestError(f"{name} and {other} don't go together: {why}.")
+    # A report has no ids but those of a manifest.
+    needs = _NEEDS | {"namespace": ["since", "save"]} if call == "scan" else _NEEDS
+    for name, others in needs.items():
+        if name in used and used.isdisjoint(others):
+            wanted = " or ".join(f"--{other} ({other}=)" for other in others)
+            raise InvalidRequestError(f"{name} applies only with {wanted}.")
+
+
+def _check_models(options: dict[str, Any], models: Sequence[Model]) -> None:
+    if not models:
+        raise InvalidRequestError("model is empty. Pass a name, such as model='voyage-4'.")
+    if options.keys() & {"since", "save"} and len(models) > 1:
+        raise InvalidRequestError("A manifest is for one model. Pass one, or leave it out.")
+    takes_images = any(model.image for model in models)
+    if options.get("pdf_dpi", Reading.pdf_dpi) != Reading.pdf_dpi and not takes_images:
+        raise InvalidRequestError(
+            f"pdf_dpi applies only to a multimodal model: {models[0].name} is sent a PDF's text."
+        )
+
+
 def _extractors(extract: object) -> Extractors:
     """Spell each extension as ".msg". The longest come first, so that ".tar.gz" wins over ".gz"."""
     if not isinstance(extract, Mapping) or not all(
@@ -156,20 +221,6 @@ def _extractors(extract: object) -> Extractors:
         raise InvalidRequestError("extract must map extensions to functions, as in {'.msg': read}.")
     by_length = sorted(extract, key=len, reverse=True)
     return {f".{name.lstrip('.').lower()}": extract[name] for name in by_length}
-
-
-def _check_together(options: dict[str, Any], models: Sequence[str]) -> None:
-    if not models:
-        raise InvalidRequestError("model is empty. Pass a name, such as model='voyage-4'.")
-    used = {name for name, value in options.items() if value is not False}
-    if used & {"since", "save"} and len(models) > 1:
-        raise InvalidRequestError("A manifest is for one model. Pass one, or leave it out.")
-    for name, other, why in _EXCLUSIVE:
-        if {name, other} <= used:
-            raise InvalidRequestError(f"{name} and {other} don't go together: {why}.")
-    for name, needed in _NEEDS.items():
-        if name in used and needed not in used:
-            raise InvalidRequestError(f"{name} applies only with --{needed} ({needed}=).")
 
 
 def _names(names: Names, what: str) -> tuple[str, ...]:

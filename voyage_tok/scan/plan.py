@@ -1,29 +1,35 @@
 """The plan of a scan: everything that a worker needs in order to price files."""
 
 import dataclasses
+import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from ..billing.endpoints import Endpoints
+from ..billing.estimate import Prices
 from ..billing.rules import Options, Rules
 from ..catalog import InputType, Model
-from ..error import InvalidRequestError
+from ..error import InvalidRequestError, TokenizerError
 from ..extract import Format, custom, format_named, format_of
 from ..extract.source import Reading
 from ..find import File
 from ..text.inputs import whole_number
 from ..text.loader import Loader
-from .options import Extractors
-from .splitter import SplitText
+from .options import Extractors, SplitText
 
+# About how much text a sample takes.
+SAMPLE_BYTES = 100_000_000
 # With less text than this, the work that bundles save is not worth their own.
 _BUNDLED_BYTES = 250_000
+# The usual bytes of text for each stored byte.
+_TEXT_IN_COMPRESSED, _TEXT_IN_DOCUMENT = 5, 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Reading):
-    """The caller's options, which `ScanOptions` documents, and what is known of the files.
+    """The caller's options, which `ScanOptions` documents, and what `for_files` adds to them.
 
     It is sent to workers, so it holds the names of tokenizers, and no tokenizer.
 
@@ -80,6 +86,26 @@ class Plan(Reading):
             )
         if self.format is not None:
             format_named(self.format)
+        for model in self.models:
+            # It raises if the Batch API doesn't take the model.
+            Prices(model, self.batch_api)
+
+    def for_files(self, found: list[File], endpoints: Endpoints) -> "Plan":
+        """Give the plan with how much text these files hold, and which tokenizers can be had."""
+        files = [file for file in found if not file.omission]
+        formats = list(map(self.format_of, files))
+        kinds = {kind.name: kind for kind in formats}.values()
+        counting = [m for m in self.models if any(kind.needs_tokenizer(m) for kind in kinds)]
+        unavailable = self._why_unavailable(self.models if self.query else counting, endpoints)
+        size = sum(map(text_bytes_in, files, formats))
+        if any(file.is_stdin for file in files):
+            size = math.inf
+        return dataclasses.replace(
+            self,
+            counting=tuple(model.name for model in counting if model.name not in unavailable),
+            unavailable=unavailable,
+            text_bytes=min(size, SAMPLE_BYTES) if self.sample else size,
+        )
 
     @cached_property
     def bundles(self) -> bool:
@@ -88,8 +114,8 @@ class Plan(Reading):
         return not needs_each_file and self.splitter is None and self.text_bytes > _BUNDLED_BYTES
 
     @property
-    def calls_the_caller(self) -> bool:
-        """Whether it holds the caller's own functions, which may not pickle."""
+    def has_callers_functions(self) -> bool:
+        """Whether it holds the caller's own readers or splitter, which may not pickle."""
         return bool(self.extract) or self.splitter is not None
 
     def format_of(self, file: File) -> Format:
@@ -112,3 +138,28 @@ class Plan(Reading):
         approximate = self.allow_approximate and model.name in self.unavailable
         endpoints = Endpoints(self.loader, size=self.text_bytes, unavailable=self.unavailable)
         return endpoints.rules(model, self.options(model), approximate)
+
+    def _why_unavailable(self, models: Iterable[Model], endpoints: Endpoints) -> dict[str, str]:
+        """Say why each tokenizer that can't be had can't, or raise if its model needs it."""
+        unavailable = {}
+        for model in models:
+            try:
+                if not endpoints.counting(model.name, self.allow_approximate).exact:
+                    unavailable[model.name] = endpoints.unavailable[model.name]
+            except TokenizerError as error:
+                rough = " For a rough figure, pass --allow-approximate (allow_approximate=True)."
+                why = f"{error}{'' if self.keeps_ids else rough}"
+                if not model.image:
+                    raise TokenizerError(why) from error
+                # Images and video are still priced.
+                unavailable[model.name] = why
+        return unavailable
+
+
+def text_bytes_in(file: File, kind: Format) -> float:
+    """Guess how many bytes of text the file holds."""
+    if not kind.weight:
+        return 0
+    if file.is_compressed or kind.holds == "text and images":
+        return file.size * _TEXT_IN_COMPRESSED
+    return file.size if kind.streams else file.size * _TEXT_IN_DOCUMENT

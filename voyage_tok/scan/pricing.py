@@ -1,33 +1,148 @@
-"""Price one model's share of what was read."""
+"""Price the pieces of a file for one model. The stream is made of these `PricedInputs`."""
 
 from array import array
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..billing.bill import Bill, Refusal, take
 from ..catalog import Model
-from ..error import InvalidRequestError, TokenizerError
+from ..display import plural
+from ..error import InvalidRequestError
 from ..extract.source import Media, Texts
-from ..find.omission import Omission, omission
-from .chunking import Chunker, Pieces
+from ..find.omission import Omission
+from .chunking import Chunker
 from .ids import first_ids
 from .parts import Part
-from .places import LongTextPlaces, Places, places_in
+from .pieces import Pieces
 from .plan import Plan
-from .priced import MAX_PROBLEMS_LISTED, ChunkColumns, PricedInputs, RefusedInput, RefusedInputs
+from .report import UNREADABLE, FileProblem
 
+# For each rule in each file, so that a flood of one kind hides no other.
+MAX_PROBLEMS_LISTED = 1_000
 # The bills of more inputs than this are worth holding as arrays.
 _MANY_INPUTS = 100
 
 
-class Outcome(NamedTuple):
-    """What some of a file came to for one model: its inputs, or why the file counts for nothing."""
+class ChunkColumns(NamedTuple):
+    """The fields of some `Chunk`s, by column. One that doesn't apply, or is unwanted, is empty."""
+
+    texts: Sequence[str] = ()
+    ids: Sequence[bytes] = ()
+    rows: Sequence[int] = ()
+    fields: Sequence[str] = ()
+    record_ids: Sequence[str | None] = ()
+    pieces: Sequence[int] = ()
+    starts: Sequence[int | None] = ()
+    lines: Sequence[int | None] = ()
+    pages: Sequence[int | None] = ()
+    # Only for the cost of searches, which rerank chunks of these lengths.
+    tokens: Sequence[int] = ()
+
+
+class RefusedInput(NamedTuple):
+    """An input that the API would refuse, or that could not be read, with its place in the file."""
+
+    number: int
+    rule: str
+    cause: str
+    row: int | None
+    field: str | None
+    record_id: str | None
+
+    def problem(self, part: Part) -> FileProblem:
+        """Put it into words, for the report."""
+        path = part.file.path
+        where = f"{path}, {part.format.unit} {self.row}," if self.row else path
+        if self.record_id is not None:
+            where += f" record {self.record_id!r},"
+        if self.field and self.rule != UNREADABLE:
+            where += f" field {self.field!r},"
+        message = f"{where} {self.cause}"
+        return FileProblem(
+            self.number, self.rule, message, path, self.row, self.record_id, self.cause
+        )
+
+
+class RefusedInputs:
+    """All the refused inputs of a file, or of some of it: how many, and the first of each rule."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.listed: list[RefusedInput] = []
+
+    def include(self, other: "RefusedInputs") -> None:
+        """Add those that come next in the file."""
+        seen = self.counts.copy()
+        for each in other.listed:
+            seen[each.rule] += 1
+            if seen[each.rule] <= MAX_PROBLEMS_LISTED:
+                self.listed.append(each)
+        self.counts += other.counts
+
+    def problems(self, part: Part) -> list[FileProblem]:
+        """Give a problem for each one that is listed, and one for the rest of each rule."""
+        path = part.file.path
+        problems = [each.problem(part) for each in self.listed]
+        last_causes = {each.rule: each.cause for each in self.listed}
+        number = self.listed[-1].number + 1 if self.listed else 0
+        for rule, count in (self.counts - Counter(each.rule for each in self.listed)).items():
+            message = (
+                f"{path} has {plural(count, 'more problem')} of the kind {rule!r}; only the "
+                f"first {MAX_PROBLEMS_LISTED:,} of a kind are listed for each file."
+            )
+            cause = last_causes.get(rule, "")
+            problems.append(FileProblem(number, rule, message, path, None, None, cause, count))
+        return problems
+
+
+@dataclass(slots=True)
+class PricedInputs:
+    """Neighbouring inputs of one file, priced for one model.
+
+    An input is one chunk, one image or one clip. For a contextualized model it is several chunks.
+
+    Attributes:
+        bill: Of the inputs that would be sent.
+        chunks: The chunks of those inputs, as far as the plan keeps them.
+        fields: The columns or keys that the texts came from.
+        refused, refused_bill: The other inputs, if there are any.
+        weight: In a sample, how many times these inputs count.
+        with_kept: For `include_kept`, a copy that still has the inputs which the manifest has.
+        is_kept: In that copy, whether the manifest has each input.
+    """
 
     model: str
-    result: PricedInputs | Omission
+    bill: Bill
+    chunks: ChunkColumns
+    exact: bool = True
+    fields: frozenset[str] = frozenset()
+    refused: RefusedInputs | None = None
+    refused_bill: Bill | None = None
+    weight: float = 1
+    with_kept: "PricedInputs | None" = None
+    is_kept: Sequence[bool] = ()
+
+    @property
+    def has_unreadable(self) -> bool:
+        """Whether some rows could not be read, listed or not."""
+        return self.refused is not None and self.refused.counts[UNREADABLE] > 0
+
+    def chunk_edges(self) -> Sequence[int]:
+        """Give the position of each input's first chunk, and then the number of chunks."""
+        sizes = self.bill.demand.chunks
+        return [0, *accumulate(sizes)] if sizes else range(len(self.bill.text_tokens) + 1)
+
+    def keep_only(self, places: Sequence[int]) -> None:
+        """Drop all the inputs but those at these positions."""
+        edges = self.chunk_edges()
+        chunks = [at for place in places for at in range(edges[place], edges[place + 1])]
+        self.bill = self.bill.take(places)
+        self.chunks = ChunkColumns._make(take(column, chunks) for column in self.chunks)
 
 
 class PricedBundle(NamedTuple):
@@ -45,6 +160,7 @@ class Pricer:
 
     @cached_property
     def chunker(self) -> Chunker:
+        """Made when there is text to cut, since images and video need no tokenizer."""
         return Chunker.of(self.rules, self.plan)
 
     def omission(self, part: Part) -> Omission | None:
@@ -56,109 +172,87 @@ class Pricer:
             return Omission(f"can't be counted: {why}", failed=True)
         return part.format.unwanted_by(self.model)
 
-    def bundle(self, pieces: Pieces) -> PricedBundle:
+    def of_bundle(self, pieces: Pieces) -> PricedBundle:
         """Price the pieces of several whole documents. It raises if any would be refused."""
         bill = self.rules.bill_chunks(pieces.counts, pieces.refusals, pieces.sources)
         if bill.refusals:
             raise InvalidRequestError(bill.refusals[0].cause)
         chunks = ChunkColumns(tokens=pieces.counts if self.plan.searches else ())
-        inputs = PricedInputs(bill, chunks, self.rules.exact)
-        documents = [pieces.sources[edge] for edge in inputs.chunk_edges()[:-1]]
+        inputs = PricedInputs(self.model.name, bill, chunks, self.rules.exact)
+        documents = take(pieces.sources, inputs.chunk_edges()[:-1])
         ends = [bisect_right(documents, number) for number in range(documents[-1] + 1)]
         return PricedBundle(inputs, ends)
 
+    def of_media(self, content: Media, listed: Counter[str]) -> PricedInputs:
+        """Price images or clips. `listed` is as for `of_pieces`."""
+        inputs = PricedInputs(self.model.name, self.rules.bill_media(content.media), ChunkColumns())
+        return _ready(inputs, Texts([], content.rows), range(len(content.media)), listed)
 
-class PartPricer:
-    """Prices one part of a file for one model, and numbers its inputs as they come."""
+    def of_pieces(
+        self, name: str, content: Texts, pieces: Pieces, listed: Counter[str]
+    ) -> PricedInputs:
+        """Price the pieces that were cut from `content`, in the file of this name.
 
-    __slots__ = "_inputs_so_far", "_name", "_refused_so_far", "pricer"
+        `listed` counts the part's refusals so far by their rules, and is brought up to date.
+        """
+        bill = self.rules.bill_chunks(pieces.counts, pieces.refusals, pieces.sources)
+        chunks, fields = self._columns(name, content, pieces), frozenset(content.fields)
+        inputs = PricedInputs(self.model.name, bill, chunks, self.rules.exact, fields)
+        return _ready(inputs, content, pieces.sources, listed)
 
-    def __init__(self, pricer: Pricer, part: Part) -> None:
-        self.pricer = pricer
-        self._name = part.file.name
-        self._inputs_so_far = 0
-        self._refused_so_far: Counter[str] | None = None
+    def _columns(self, name: str, content: Texts, pieces: Pieces) -> ChunkColumns:
+        """Give only what the plan keeps of the chunks, since a worker must send it back."""
+        plan, sources = self.plan, pieces.sources
+        tokens = array("I", pieces.counts) if plan.searches else ()
+        if not plan.keeps_ids:
+            return ChunkColumns(tokens=tokens)
+        record_ids = take(content.record_ids, sources)
+        ids = first_ids(plan.namespace, name, pieces.texts, record_ids)
+        if not plan.keeps_texts:
+            return ChunkColumns(ids=ids, tokens=tokens)
+        return ChunkColumns(
+            texts=pieces.texts,
+            ids=ids,
+            rows=take(content.rows, sources),
+            fields=take(content.fields, sources),
+            record_ids=record_ids,
+            pieces=pieces.numbers(),
+            starts=pieces.starts,
+            lines=pieces.lines_in(content.texts),
+            pages=pieces.pages(content.page_starts),
+        )
 
-    def blame(self, error: Exception) -> Outcome:
-        """Put the error down to the file, so that the scan goes on, unless a tokenizer failed."""
-        if isinstance(error, TokenizerError):
-            raise error
-        return Outcome(self.pricer.model.name, omission(error))
 
-    def of_media(self, content: Media) -> Outcome:
-        inputs = PricedInputs(self.pricer.rules.bill_media(content.media), ChunkColumns())
-        return self._outcome(inputs, Texts([], content.rows), range(len(content.media)))
-
-    def of_texts(self, content: Texts, pieces: Pieces, weight: float = 1) -> Outcome:
-        """Price the pieces that were cut from `content`."""
-        places = places_in(content, pieces) if self.pricer.plan.keeps_texts else None
-        return self._of_pieces(content, pieces, places, weight)
-
-    def of_long_text(self, pieces: Pieces, places: LongTextPlaces) -> Outcome:
-        """Price the next pieces of a document that is too long to hold."""
-        own = places.of(pieces) if self.pricer.plan.keeps_texts else None
-        return self._of_pieces(Texts([]), pieces.without_blanks(), own, 1)
-
-    def _of_pieces(
-        self, content: Texts, pieces: Pieces, places: Places | None, weight: float
-    ) -> Outcome:
-        plan, rules, sources = self.pricer.plan, self.pricer.rules, pieces.sources
-        chunks = ChunkColumns()
-        if plan.keeps_ids:
-            record_ids = take(content.record_ids, sources)
-            ids = first_ids(plan.namespace, self._name, pieces.texts, record_ids)
-            chunks = ChunkColumns(ids=ids)
-        if places:
-            chunks = ChunkColumns(
-                texts=pieces.texts,
-                ids=ids,
-                rows=take(content.rows, sources),
-                fields=take(content.fields, sources),
-                record_ids=record_ids,
-                pieces=places.numbers,
-                starts=pieces.starts,
-                lines=places.lines,
-                pages=places.pages,
-            )
-        if plan.searches:
-            chunks = chunks._replace(tokens=array("I", pieces.counts))
-        bill = rules.bill_chunks(pieces.counts, pieces.refusals, sources)
-        inputs = PricedInputs(bill, chunks, rules.exact, frozenset(content.fields), weight=weight)
-        return self._outcome(inputs, content, sources)
-
-    def _outcome(self, inputs: PricedInputs, content: Texts, sources: Sequence[int]) -> Outcome:
-        """Set the refused inputs apart. `sources` has each chunk's position in `content`."""
+def _ready(
+    inputs: PricedInputs, content: Texts, sources: Sequence[int], listed: Counter[str]
+) -> PricedInputs:
+    """Set the refused inputs apart, and pack the bill. `sources` places each chunk in `content`."""
+    bill = inputs.bill
+    if bill.refusals:
+        first_sources = take(sources, inputs.chunk_edges()[:-1])
+        inputs.refused = _refused(bill.refusals, content, first_sources, listed)
+        inputs.refused_bill = bill.take(sorted({refusal.place for refusal in bill.refusals}))
+        inputs.keep_only(bill.accepted()[0])
         bill = inputs.bill
-        if bill.refusals:
-            edges = inputs.chunk_edges()
-            inputs.refused = self._refused(bill.refusals, content, take(sources, edges[:-1]))
-            inputs.refused_bill = bill.take(sorted({refusal.place for refusal in bill.refusals}))
-            inputs.keep_only(bill.accepted()[0])
-        self._inputs_so_far += len(bill.text_tokens)
-        if len(inputs.bill.text_tokens) > _MANY_INPUTS:
-            _shrink(inputs.bill)
-        return Outcome(self.pricer.model.name, inputs)
-
-    def _refused(
-        self, refusals: list[Refusal], content: Texts, sources: Sequence[int]
-    ) -> RefusedInputs:
-        """Count the refusals, and list the first. `sources` has each input's place in `content`."""
-        so_far = self._refused_so_far = self._refused_so_far or Counter()
-        refused = RefusedInputs()
-        for place, rule, cause, _ in sorted(refusals, key=lambda refusal: refusal.place):
-            if so_far[rule] + refused.counts[rule] < MAX_PROBLEMS_LISTED:
-                source = sources[place]
-                row = content.rows[source] if content.rows else None
-                field = content.fields[source] if content.fields else None
-                record_id = content.record_ids[source] if content.record_ids else None
-                number = self._inputs_so_far + place
-                refused.listed.append(RefusedInput(number, rule, cause, row, field, record_id))
-            refused.counts[rule] += 1
-        so_far += refused.counts
-        return refused
+    # A worker holds the bills of a whole part, which may have many rows.
+    if len(bill.text_tokens) > _MANY_INPUTS:
+        bill.text_tokens = array("I", bill.text_tokens)
+        bill.demand = bill.demand._replace(tokens=array("I", bill.demand.tokens))
+    return inputs
 
 
-def _shrink(bill: Bill) -> None:
-    """Pack a bill's columns. A worker holds those of a whole part, which may have many rows."""
-    bill.text_tokens = array("I", bill.text_tokens)
-    bill.demand = bill.demand._replace(tokens=array("I", bill.demand.tokens))
+def _refused(
+    refusals: list[Refusal], content: Texts, sources: Sequence[int], listed: Counter[str]
+) -> RefusedInputs:
+    """Count the refusals, and list the first. `sources` places each input in `content`."""
+    refused = RefusedInputs()
+    for place, rule, cause, _ in sorted(refusals, key=lambda refusal: refusal.place):
+        refused.counts[rule] += 1
+        if listed[rule] < MAX_PROBLEMS_LISTED:
+            listed[rule] += 1
+            source = sources[place]
+            row = content.rows[source] if content.rows else None
+            field = content.fields[source] if content.fields else None
+            record_id = content.record_ids[source] if content.record_ids else None
+            refused.listed.append(RefusedInput(place, rule, cause, row, field, record_id))
+    return refused

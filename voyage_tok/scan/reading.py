@@ -1,6 +1,10 @@
-"""What a worker does: read parts of files, and price them for every model from that one reading."""
+"""What a worker does: read parts of files, and price them for every model from that one reading.
 
-import random
+Its result is a sequence of *steps*: for each part its `PricedInputs`, and then its `PartEnd`.
+"""
+
+import dataclasses
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,18 +13,22 @@ from operator import attrgetter
 from threading import Lock
 from typing import NamedTuple
 
-from ..error import InvalidRequestError
+from ..billing.bill import Refusal
+from ..error import InvalidRequestError, TokenizerError
 from ..extract.source import LongText, Media, Note, RowCount, Source, TableRule, Texts
+from ..find.omission import Omission, omission
 from ..text.inputs import SLICE_CHARS, refuse_text, slices
-from .chunking import Chunker, Pieces
-from .contents import check_for_keys, checked_blocks, thinned, without_blanks
+from .chunking import Chunker
 from .parts import Part
-from .places import LongTextPlaces
+from .pieces import Pieces, with_places
 from .plan import Plan
-from .pricing import Outcome, PartPricer, PricedBundle, Pricer
+from .pricing import PricedBundle, PricedInputs, Pricer
 
 # What holding and counting any text costs, as so many characters.
 _CHARS_PER_TEXT = 100
+# So much of each block is checked again with the next, since a key may lie across the two.
+_SEAM_CHARS = 1_000
+_BLANK = "holds only white space, which is not sent."
 
 
 class BytesRead(NamedTuple):
@@ -31,8 +39,14 @@ class BytesRead(NamedTuple):
 
 @dataclass(slots=True)
 class PartEnd:
-    """Closes the steps of a part, with what its reader said beside the texts."""
+    """Closes the steps of a part, with what its reader said beside the texts.
 
+    Attributes:
+        omissions: Why the file counts for nothing, for each model for which it doesn't.
+        rows: How many a span has, blank ones included.
+    """
+
+    omissions: dict[str, Omission] = field(default_factory=dict)
     rows: int = 0
     notes: list[str] = field(default_factory=list)
     table_rule: TableRule | None = None
@@ -42,18 +56,10 @@ class Bundle(NamedTuple):
     """The one step of the next `parts` parts, all short documents, priced for each model."""
 
     parts: int
-    by_model: dict[str, PricedBundle]
+    priced: list[PricedBundle]
 
 
-Step = Outcome | BytesRead | PartEnd | Bundle
-
-
-class _Uncut(NamedTuple):
-    """Texts that wait to be cut, the pricers that want them, and their weight in a sample."""
-
-    content: Texts
-    pricers: list[PartPricer]
-    weight: float = 1
+Step = PricedInputs | BytesRead | PartEnd | Bundle
 
 
 class PartReader:
@@ -62,13 +68,16 @@ class PartReader:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.pricers = [Pricer(plan, model) for model in plan.models]
+        self._counting = [each for each in self.pricers if each.model.name in plan.counting]
         self._one_at_a_time = Lock()
+        for pricer in self._counting:
+            # This raises now for options that leave no room in a chunk, which are no file's fault.
+            _ = pricer.chunker
 
     def preload(self) -> None:
         """Have the engines load while the first files are read."""
-        for pricer in self.pricers:
-            if pricer.model.name in self.plan.counting:
-                pricer.rules.tokenizer.preload()
+        for pricer in self._counting:
+            pricer.rules.tokenizer.preload()
 
     def steps(self, parts: Iterable[Part]) -> Iterator[Step]:
         """Read and price the parts, in order."""
@@ -84,8 +93,7 @@ class PartReader:
         start = 0
         for are_usual, alike in groupby(texts, bool):
             for _, some in slices(alike, refuse_text):
-                bundle = self._bundle(some) if are_usual else None
-                if bundle:
+                if are_usual and (bundle := self._bundle(some)):
                     yield bundle
                 else:
                     yield from self._one_by_one(parts[start : start + len(some)])
@@ -96,10 +104,9 @@ class PartReader:
         try:
             chunkers = {pricer.chunker for pricer in self.pricers}
             cut = {chunker: chunker.of_texts([Texts(texts)])[0] for chunker in chunkers}
-            priced = {each.model.name: each.bundle(cut[each.chunker]) for each in self.pricers}
+            return Bundle(len(texts), [each.of_bundle(cut[each.chunker]) for each in self.pricers])
         except InvalidRequestError:
             return None
-        return Bundle(len(texts), priced)
 
     def _one_by_one(self, parts: list[Part]) -> Iterator[Step]:
         """Read the parts, and hold their texts back until there are enough to busy the engine."""
@@ -116,105 +123,169 @@ class PartReader:
                     held, size = [], 0
         yield from _cut_and_price(held)
 
-    def _read(self, part: Part) -> Iterator[Step | _Uncut]:
+    def _read(self, part: Part) -> Iterator["Step | _Uncut"]:
         """Read the part once for the models that take its text, and once for those of images."""
-        by_images: dict[bool, list[PartPricer]] = {}
+        end = PartEnd()
+        by_images: dict[bool, list[Pricer]] = {}
         for pricer in self.pricers:
             if unwanted := pricer.omission(part):
-                yield Outcome(pricer.model.name, unwanted)
+                end.omissions[pricer.model.name] = unwanted
             else:
-                images = part.format.gives_images_to(pricer.model)
-                by_images.setdefault(images, []).append(PartPricer(pricer, part))
-        end = PartEnd()
+                by_images.setdefault(part.format.gives_images_to(pricer.model), []).append(pricer)
         for images, pricers in by_images.items():
-            try:
-                with part.open(self.plan, images) as source:
-                    yield from self._contents(part, source, pricers, end)
-            except Exception as error:
-                yield from (each.blame(error) for each in pricers)
+            yield from _Pass(self.plan, part, pricers, end).read(images)
         yield end
 
-    def _contents(
-        self, part: Part, source: Source, pricers: list[PartPricer], end: PartEnd
-    ) -> Iterator[Step | _Uncut]:
-        """Hand on each thing that the part's reader yields, or else put it in `end`."""
+
+class _Uncut(NamedTuple):
+    """Texts that wait to be cut, with their weight in a sample, and their pieces once they are."""
+
+    owner: "_Pass"
+    content: Texts
+    weight: float
+    pieces: dict[Chunker, Pieces]
+
+
+class _Pass:
+    """One pass over a part, for the models that take the same things from it."""
+
+    def __init__(self, plan: Plan, part: Part, pricers: list[Pricer], end: PartEnd) -> None:
+        self._plan, self._part, self.pricers, self._end = plan, part, pricers, end
+        self._listed: defaultdict[Pricer, Counter[str]] = defaultdict(Counter)
+
+    def read(self, images: bool) -> Iterator[Step | _Uncut]:
+        """Open the part and hand on its contents. If that fails, the part's end says why."""
+        try:
+            with self._part.open(self._plan, images) as source:
+                yield from self._contents(source)
+        except Exception as error:
+            self._blame(error, self.pricers)
+
+    def price(self, uncut: _Uncut) -> Iterator[PricedInputs]:
+        """Price texts that were held back, for each model."""
+        for pricer in self.pricers:
+            try:
+                chunker = pricer.chunker
+                pieces = uncut.pieces.get(chunker) or chunker.of_texts([uncut.content])[0]
+                inputs = self._priced(pricer, uncut.content, pieces)
+                inputs.weight = uncut.weight
+                yield inputs
+            except InvalidRequestError as error:
+                self._blame(error, [pricer])
+
+    def _contents(self, source: Source) -> Iterator[Step | _Uncut]:
+        """Hand on each thing that the part's reader yields, or else put it in the part's end."""
         chars = 0
-        for content in part.format.read(source):
-            if isinstance(content, LongText) and self.plan.splitter is not None:
+        for content in self._part.format.read(source):
+            if isinstance(content, LongText) and self._plan.splitter is not None:
                 # The caller's splitter takes only a whole text.
                 content = Texts(["".join(content.blocks)])
             if isinstance(content, Texts):
-                yield from self._uncut(part, content, pricers, chars)
-                chars += sum(map(len, content.texts))
-                if chars > SLICE_CHARS and not part.span:
+                yield from self._texts(content)
+                # A span is short enough for its end to be all the progress that it shows.
+                chars += 0 if self._part.span else sum(map(len, content.texts))
+                if chars > SLICE_CHARS:
                     yield _bytes_read(source, chars)
             elif isinstance(content, LongText):
-                blocks = checked_blocks(part, self.plan, content.blocks)
-                yield from _long_text(blocks, source, pricers)
+                yield from self._long_text(self._checked(content.blocks), source)
             elif isinstance(content, Media):
-                yield from (each.of_media(content) for each in pricers)
+                yield from (each.of_media(content, self._listed[each]) for each in self.pricers)
             elif isinstance(content, Note):
-                end.notes.append(content.text)
+                self._end.notes.append(content.text)
             elif isinstance(content, RowCount):
-                end.rows = content.rows
+                self._end.rows = content.rows
             else:
-                end.table_rule = content
+                self._end.table_rule = content
 
-    def _uncut(
-        self, part: Part, content: Texts, pricers: list[PartPricer], chars_before: int
-    ) -> Iterator[_Uncut]:
+    def _texts(self, content: Texts) -> Iterator[_Uncut]:
         """Give those of the texts that are to be counted: in a sample, only the part's share."""
         groups = [(content, 1.0)]
-        if part.share < 1:
-            chance = random.Random(f"{self.plan.seed} {part.size} {chars_before}")
-            groups = thinned(content, part.share, chance)
+        if self._part.share < 1:
+            from .drawing import thinned
+
+            groups = thinned(content, self._part, self._plan.seed)
         for texts, weight in groups:
-            check_for_keys(part, self.plan, texts)
-            sent = without_blanks(texts)
+            self._check_for_keys(texts)
+            sent = _without_blanks(texts)
             if sent.texts:
-                yield _Uncut(sent, pricers, weight)
+                yield _Uncut(self, sent, weight, {})
+
+    def _long_text(self, blocks: Iterator[str], source: Source) -> Iterator[Step]:
+        """Cut and price a document that is too long to hold, a window at a time."""
+        chunkers = list({each.chunker for each in self.pricers})
+        # Even one copy from `tee` would hold on to dozens of blocks.
+        copies = tee(blocks, len(chunkers)) if len(chunkers) > 1 else [blocks]
+        cuts = map(Chunker.of_blocks, chunkers, copies)
+        if self._plan.keeps_texts:
+            cuts = map(with_places, cuts)
+        # In step, so that few blocks are held between the first chunker and the last.
+        for number, windows in enumerate(zip_longest(*cuts), 1):
+            for pricer in self.pricers:
+                window = windows[chunkers.index(pricer.chunker)]
+                if window and (pieces := window.without_blanks()).texts:
+                    yield self._priced(pricer, Texts([]), pieces)
+            yield _bytes_read(source, number * SLICE_CHARS)
+
+    def _priced(self, pricer: Pricer, content: Texts, pieces: Pieces) -> PricedInputs:
+        return pricer.of_pieces(self._part.file.name, content, pieces, self._listed[pricer])
+
+    def _check_for_keys(self, content: Texts) -> None:
+        """Raise for a private key, and for an API key too where texts or ids leave the scan."""
+        # A private key in a file's own bytes was found as they were read.
+        if self._plan.keeps_ids or not self._part.format.shows_text:
+            texts = [*content.texts, *filter(None, content.record_ids)]
+            # A header may be row 1, so only a later row proves that there are others.
+            has_other_rows = len(content.rows) > 1 or max(content.rows, default=0) > 2
+            self._part.file.check_extracted(texts, self._plan.keeps_ids, has_other_rows)
+
+    def _checked(self, blocks: Iterator[str]) -> Iterator[str]:
+        """Give the blocks of a long text, each once it has been checked for keys."""
+        tail = ""
+        for block in blocks:
+            self._check_for_keys(Texts([tail + block[:_SEAM_CHARS], block]))
+            tail = (tail + block[-_SEAM_CHARS:])[-_SEAM_CHARS:]
+            yield block
+
+    def _blame(self, error: Exception, pricers: list[Pricer]) -> None:
+        """Put the error down to the file, so that the scan goes on, unless a tokenizer failed."""
+        if isinstance(error, TokenizerError):
+            raise error
+        for pricer in pricers:
+            self._end.omissions.setdefault(pricer.model.name, omission(error))
 
 
 def _cut_and_price(held: list[Step | _Uncut]) -> Iterator[Step]:
-    """Give the same steps, with the outcomes of the texts in their place."""
-    waiting: dict[Chunker, dict[int, Texts]] = {}
-    for number, item in enumerate(held):
+    """Give the same steps, with priced inputs in place of the texts, which are cut all at once."""
+    waiting: dict[Chunker, list[_Uncut]] = {}
+    for item in held:
         if isinstance(item, _Uncut):
-            for each in item.pricers:
-                waiting.setdefault(each.pricer.chunker, {})[number] = item.content
-    cut: dict[Chunker, dict[int, Pieces]] = {chunker: {} for chunker in waiting}
-    for chunker, contents in waiting.items():
-        # After a failure each is cut alone, below, which shows whose fault it is.
+            for chunker in {pricer.chunker for pricer in item.owner.pricers}:
+                waiting.setdefault(chunker, []).append(item)
+    for chunker, items in waiting.items():
+        # After a failure `price` cuts each alone, which shows whose fault it is.
         with suppress(InvalidRequestError):
-            cut[chunker] = dict(zip(contents, chunker.of_texts([*contents.values()]), strict=True))
-    for number, item in enumerate(held):
-        if not isinstance(item, _Uncut):
+            cut = chunker.of_texts([item.content for item in items])
+            for item, pieces in zip(items, cut, strict=True):
+                item.pieces[chunker] = pieces
+    for item in held:
+        if isinstance(item, _Uncut):
+            yield from item.owner.price(item)
+        else:
             yield item
-            continue
-        for each in item.pricers:
-            chunker = each.pricer.chunker
-            try:
-                pieces = cut[chunker].get(number) or chunker.of_texts([item.content])[0]
-                yield each.of_texts(item.content, pieces, item.weight)
-            except InvalidRequestError as error:
-                yield each.blame(error)
 
 
-def _long_text(blocks: Iterator[str], source: Source, pricers: list[PartPricer]) -> Iterator[Step]:
-    """Cut and price a document that is too long to hold, a window at a time."""
-    chunkers = list({each.pricer.chunker for each in pricers})
-    # Even one copy from `tee` would hold on to dozens of blocks.
-    copies = tee(blocks, len(chunkers)) if len(chunkers) > 1 else [blocks]
-    places = {each: LongTextPlaces() for each in pricers}
-    chars = 0
-    # In step, so that few blocks are held between the first chunker and the last.
-    for windows in zip_longest(*map(Chunker.of_blocks, chunkers, copies)):
-        for each in pricers:
-            pieces = windows[chunkers.index(each.pricer.chunker)]
-            if pieces and pieces.texts:
-                yield each.of_long_text(pieces, places[each])
-        chars += SLICE_CHARS
-        yield _bytes_read(source, chars)
+def _without_blanks(content: Texts) -> Texts:
+    """Treat text of only white space as empty: a document is dropped, and a row is a problem."""
+    if not any(map(str.isspace, content.texts)):
+        return content
+    if not content.rows and len(content.texts) == 1:
+        return Texts([])
+    texts, refusals = list(content.texts), list(content.refusals)
+    for place, text in enumerate(texts):
+        if text.isspace():
+            texts[place] = ""
+            refusals.append(Refusal(place, "empty", _BLANK))
+    return dataclasses.replace(content, texts=texts, refusals=refusals)
 
 
 def _bytes_read(source: Source, chars: int) -> BytesRead:
@@ -224,6 +295,7 @@ def _bytes_read(source: Source, chars: int) -> BytesRead:
     return BytesRead(chars)
 
 
+# In a worker, the reader of the latest scan by its `run_id`.
 _latest_reader: dict[bytes, PartReader] = {}
 
 

@@ -6,7 +6,7 @@ An unmounted share, or a typo in a pattern, looks just like deleted files.
 from collections import Counter
 from collections.abc import Collection, Mapping, Set
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 
 from ..display import plural
 from ..error import InvalidRequestError
@@ -16,10 +16,6 @@ from .naming import without_mark
 
 # Of fewer files, half may well go in one day.
 _MANY_FILES = 10
-
-
-def origin_of(file: File) -> Origin:
-    return Origin(file.path, None if file.path == file.root else file.root)
 
 
 class Absences:
@@ -33,7 +29,7 @@ class Absences:
 
     def __init__(
         self,
-        old: Manifest | None,
+        old: Manifest,
         files: list[File],
         named_paths: int,
         unsure: Set[str],
@@ -41,12 +37,13 @@ class Absences:
     ) -> None:
         self._old, self._allow_removal = old, allow_removal
         self._files, self._named_paths = files, named_paths
-        self._names: Set[str] = old.digests.keys() if old else set()
+        self._names = old.digests.keys()
         self._only_unsure = unsure - self._names
         self._failed: set[str] = set()
         self._is_a_named_path_missing = False
 
     def note_failure(self, file: File) -> None:
+        """Put in doubt this file, and all that it may hold."""
         self._failed.add(without_mark(file.name))
         if file.named and file.omission and file.name not in self._names:
             self._is_a_named_path_missing = True
@@ -56,26 +53,21 @@ class Absences:
         above = accumulate(without_mark(name).split("/"), "{}/{}".format)
         return self._is_a_named_path_missing or not self._failed.isdisjoint(above)
 
-    def sort(self, present: Set[str]) -> tuple[set[str], set[str]]:
-        """Give the names of the absent files: those that are gone, and those that are in doubt.
-
-        It raises if too many are gone.
-        """
-        absent = set(self._names - present)
-        in_doubt = set(filter(self.is_in_doubt, absent))
-        gone = absent - in_doubt
+    def gone(self, present: Set[str]) -> set[str]:
+        """Name the files that are neither present nor in doubt, or raise if too many are."""
+        gone = set(filterfalse(self.is_in_doubt, self._names - present))
         if not self._allow_removal:
             if gone:
                 _check_removal(self.origins, gone, {file.root for file in self._files})
             self._check_dead_runs(present)
-        return gone, in_doubt
+        return gone
 
     def _check_dead_runs(self, present: Set[str]) -> None:
         """Raise if files that only a dead run stored are gone, and a named path has none now.
 
         That run may have reached one file of many, so how many of its files are gone says nothing.
         """
-        gone = [name for name in self._only_unsure - present if not self.is_in_doubt(name)]
+        gone = list(filterfalse(self.is_in_doubt, self._only_unsure - present))
         if gone:
             filled = {f.root for f in self._files if f.name in present or f.path == f.root}
             if len(filled) < self._named_paths:
@@ -91,9 +83,9 @@ class Absences:
         Format 1 doesn't say. There a file is taken to be from where it is now and, if a named path
         has no files, that is taken to have had all those that are gone.
         """
-        if self._old and self._old.origins:
+        if self._old.origins:
             return self._old.origins
-        roots = {file.name: origin_of(file).root for file in self._files}
+        roots = {file.name: Origin.of(file).root for file in self._files}
         is_one_empty = len({file.root for file in self._files}) < self._named_paths
         of_the_gone = "A path that you named" if is_one_empty else None
         return {name: Origin(name, roots.get(name, of_the_gone)) for name in self._names}

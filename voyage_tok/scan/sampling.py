@@ -27,7 +27,7 @@ from .accounts import Accounts, Totals
 from .drawing import Draw, FileLine
 from .parts import FILE_WEIGHT, Part
 from .plan import Plan
-from .priced import PricedInputs, RefusedInputs
+from .pricing import PricedInputs, RefusedInputs
 from .report import Sample
 from .stream import EMPTY, NO_PIECES, FileEnd, FileEvent
 
@@ -55,11 +55,11 @@ class _DrawResult(NamedTuple):
 
 def take_sample(
     plan: Plan, files: list[File], accounts: dict[str, Accounts], stream: Stream
-) -> dict[str, Sample] | None:
-    """Fill each model's accounts in, or give None if reading everything is about as quick."""
+) -> bool:
+    """Fill each model's accounts in, or give False if reading everything is about as quick."""
     line = FileLine(plan, files)
     if not line.length:
-        return None
+        return False
     estimators = {name: _Estimator(line, own) for name, own in accounts.items()}
     chance = random.Random(plan.seed)
     points = [(number + chance.random()) / _FIRST_POINTS for number in range(_FIRST_POINTS)]
@@ -67,48 +67,47 @@ def take_sample(
     while len(drawn) < _MOST_POINTS:
         drawn.update(zip(points, line.draws_at(points), strict=True))
         draws = [drawn[point] for point in sorted(drawn)]
-        if _work(line, draws) > (line.size + FILE_WEIGHT * len(line.files)) / 2:
-            return None
-        if _may_be_enough(line, draws):
-            _read(line, [*line.apart, *draws], estimators, stream)
+        if _work(draws) > (line.size + FILE_WEIGHT * len(line.files)) / 2:
+            return False
+        if _may_be_enough(draws):
+            _read([*line.apart, *draws], estimators, stream)
             if all(each.is_precise(draws) for each in estimators.values()):
-                return {name: each.fill_accounts(draws) for name, each in estimators.items()}
+                for each in estimators.values():
+                    each.fill_accounts(draws)
+                return True
         # Each new point goes in the half of its stretch that has none.
         halves = 2 * len(drawn)
         empty = sorted(set(range(halves)) - {int(point * halves) for point in drawn})
         points = [(half + chance.random()) / halves for half in empty]
-    return None
+    return False
 
 
-def _work(line: FileLine, draws: list[Draw]) -> float:
+def _work(draws: list[Draw]) -> float:
     """Guess the work of reading the draws, as so many stored bytes."""
-    parts = map(line.part_of, set(draws))
-    spans = sum(part.size * max(part.share, _DECODING_SHARE) for part in parts)
+    spans = sum(draw.part.size * max(draw.part.share, _DECODING_SHARE) for draw in set(draws))
     return spans + FILE_WEIGHT * len({draw.file for draw in draws})
 
 
-def _may_be_enough(line: FileLine, draws: list[Draw]) -> bool:
+def _may_be_enough(draws: list[Draw]) -> bool:
     """Whether so many points would be enough for data that is all alike."""
-    differing = sum(_LARGE_DIFFERS if _is_large(line, draw) else 1 for draw in draws) / len(draws)
+    differing = sum(_LARGE_DIFFERS if _is_large(draw.part) else 1 for draw in draws) / len(draws)
     return _UNSEEN_STRETCHES * differing / len(draws) < _PRECISION
 
 
-def _is_large(line: FileLine, draw: Draw) -> bool:
+def _is_large(part: Part) -> bool:
     """Whether it is a large row group or file. A range is large only for holding one long row."""
-    part = line.part_of(draw)
     return part.size > _LARGE_BYTES and not (part.span and part.format.streams)
 
 
-def _read(
-    line: FileLine, draws: list[Draw], estimators: dict[str, "_Estimator"], stream: Stream
-) -> None:
+def _read(draws: list[Draw], estimators: dict[str, "_Estimator"], stream: Stream) -> None:
     """Price those of the draws that are new, for every model."""
     known = next(iter(estimators.values())).readings
     new = [draw for draw in dict.fromkeys(draws) if draw not in known]
     waiting = {name: iter(new) for name in estimators}
     totals = {name: each.accounts.new_totals() for name, each in estimators.items()}
-    with closing(stream(list(map(line.part_of, new)))) as events:
-        for _, name, item in events:
+    with closing(stream([draw.part for draw in new])) as events:
+        for _, item in events:
+            name = item.model
             if isinstance(item, PricedInputs):
                 totals[name].add(item)
                 continue
@@ -126,11 +125,13 @@ class _Estimator:
         self.readings: dict[Draw, _DrawResult] = {}
 
     def is_precise(self, draws: list[Draw]) -> bool:
+        """Whether the interval is narrow enough."""
         costs = self._costs(draws)
         known = sum(self._cost(draw) for draw in self._line.apart)
         return self._margin(draws, costs) <= _PRECISION * (known + sum(costs))
 
-    def fill_accounts(self, draws: list[Draw]) -> Sample:
+    def fill_accounts(self, draws: list[Draw]) -> None:
+        """Scale the draws up to the total, list the files, and give the accounts the interval."""
         line, accounts, omitted = self._line, self.accounts, self._omitted()
         for draw in line.apart:
             accounts.total.include(self.readings[draw].totals)
@@ -142,16 +143,16 @@ class _Estimator:
         self._list_files(draws, omitted)
         cost = accounts.prices.estimate(accounts.total.tally, 0).cost
         margin = Decimal(f"{self._margin(draws, self._costs(draws)):.3g}")
-        priced = sum(part.size * part.share for part in map(line.part_of, self.readings))
-        share = min(1.0, priced / sum(part.size for part in line.files))
-        return Sample(share, tidy(max(cost - margin, Decimal(0))), tidy(cost + margin))
+        priced = sum(draw.part.size * draw.part.share for draw in self.readings)
+        share = min(1.0, priced / sum(whole.part.size for whole in line.files))
+        accounts.sample = Sample(share, tidy(max(cost - margin, Decimal(0))), tidy(cost + margin))
 
     def _cost(self, draw: Draw) -> float:
         return self.accounts.prices.roughly(self.readings[draw].totals.tally)
 
     def _times(self, draw: Draw, points: int) -> float:
         """Give how many times a draw counts, to stand for the stretch of one point."""
-        return self._line.length / points / self._line.length_of(draw)
+        return self._line.length / points / draw.length
 
     def _costs(self, draws: list[Draw]) -> list[float]:
         """Give the cost of each point's stretch."""
@@ -176,9 +177,9 @@ class _Estimator:
 
     def _doubt(self, draw: Draw, cost: float, stretch: float) -> float:
         """Give what a stretch like this one might cost if it were unlike all that was read."""
-        if _is_large(self._line, draw):
+        if _is_large(draw.part):
             return cost * _LARGE_DIFFERS
-        if not self._line.files[draw.file].format.needs_tokenizer(self.accounts.model):
+        if not draw.part.format.needs_tokenizer(self.accounts.model):
             return cost
         # No text has more than a token in each byte, and a row of digits has that.
         return max(cost, stretch * self.accounts.prices.roughly(Tally(text_tokens=1)))
@@ -192,27 +193,29 @@ class _Estimator:
         }
 
     def _list_files(self, draws: list[Draw], omitted: dict[int, Omission]) -> None:
+        """List every file in the accounts: as omitted, as it was read, or with rough figures."""
         accounts = self.accounts
         numbers = [draw.file for draw in draws]
-        for number, part in enumerate(self._line.files):
+        for whole in self._line.files:
+            part, number = whole.part, whole.file
             if omission := omitted.get(number) or part.format.unwanted_by(accounts.model):
                 accounts.omit(part.file, omission)
-            elif whole := self.readings.get(Draw(number)):
-                accounts.list_file(part, *whole)
+            elif whole in self.readings:
+                accounts.list_file(part, *self.readings[whole])
             else:
                 first, stop = bisect_left(numbers, number), bisect_right(numbers, number)
                 near = draws[first:stop] or [draws[min(first, len(draws) - 1)]]
-                accounts.list_file(part, *self._guess_file(number, near))
+                accounts.list_file(part, *self._guess_file(whole, near))
 
-    def _guess_file(self, number: int, near: list[Draw]) -> _DrawResult:
+    def _guess_file(self, whole: Draw, near: list[Draw]) -> _DrawResult:
         """Give a file rough figures, from its own spans or else from its neighbour's."""
-        line, file, end = self._line, self.accounts.new_totals(), FileEnd(None)
+        file, end = self.accounts.new_totals(), FileEnd(self.accounts.model.name)
         file.refused = RefusedInputs()
         for draw, points in Counter(near).items():
             totals, own_end = self.readings[draw]
-            times = points / len(near) * line.length_of(Draw(number)) / line.length_of(draw)
+            times = points / len(near) * whole.length / draw.length
             file.tally = file.tally.plus(totals.tally.times(times))
-            if draw.file == number and not own_end.omission:
+            if draw.file == whole.file and not own_end.omission:
                 file.fields, end = file.fields | totals.fields, own_end
                 if totals.refused:
                     file.refused.include(_without_rows(totals.refused))

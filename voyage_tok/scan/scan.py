@@ -1,38 +1,26 @@
-"""Check the options, find the files, and start the stream."""
+"""Drive one scan: check the options, find the files, and add their stream up."""
 
 import dataclasses
-import os
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from itertools import chain, islice
 
 from ..billing.endpoints import Endpoints
-from ..billing.estimate import Prices
 from ..billing.searches import Searcher
-from ..error import InvalidRequestError
+from ..error import TokenizerError
 from ..find import File, release
 from ..find.walk import Walker
+from ..text.sizes import job_of
 from .accounts import Accounts
-from .naming import with_distinct_names, with_distinct_paths
-from .options import ChunkOptions, Paths, ScanOptions, checked, listed_paths
-from .parts import Part
+from .options import Call, Paths, checked, listed_paths
+from .parts import Part, parts_of
 from .plan import Plan
-from .pricing import Pricer
 from .reading import PartReader
-from .report import Changes, Report, Sample
-from .spans import parts_of
-from .stream import BundleEvent, FileEvent, stream
-from .survey import preloading, surveyed
+from .report import Report
+from .stream import FileEvent, stream
 
-if TYPE_CHECKING:
-    from .changes import Tracker
-
-_SAMPLED = "Problems and failures were sought only in the sample."
-_TRUNCATED = (
-    "Some of your splitter's pieces are longer than the model's context, and the server would "
-    "drop their ends. Give the splitter a smaller size."
-)
-_WALKING = "include", "exclude", "hidden", "follow_links"
+_WALKER_OPTIONS = {"include", "exclude", "hidden", "follow_links"}
+_FILES_IN_A_LONG_WALK = 1_000
 
 
 class Scan:
@@ -41,7 +29,7 @@ class Scan:
     Either call `run`, or take all its `events` and then call `finish` and `close`.
 
     Args:
-        gives: What the caller wants: a report alone, or the chunks too, or those for batch files.
+        names: The models. One that is named twice is priced once.
         avoid: Why each of these local paths, which the run itself writes, is passed over.
     """
 
@@ -50,36 +38,42 @@ class Scan:
         endpoints: Endpoints,
         paths: Paths,
         names: Sequence[str],
-        given: ChunkOptions,
-        gives: Literal["report", "chunks", "batch"] = "report",
-        include_kept: bool = False,
-        avoid: Mapping[str, str] | None = None,
+        given: Mapping[str, object],
+        call: Call,
+        avoid: Mapping[str, str] = {},
     ) -> None:
-        options = checked(given, ScanOptions if gives == "report" else ChunkOptions, names)
-        self._options = options
         self._models = [endpoints.loader.catalog.priced(name) for name in names]
+        self._options = options = checked(given, call, self._models)
         has_manifest = "since" in options or "save" in options
-        if has_manifest:
-            # Approximate counts would cut other chunks than the ones that are sent.
-            options["allow_approximate"] = False
         plan = Plan(
             loader=endpoints.loader,
             models=tuple({model.name: model for model in self._models}.values()),
-            keeps_ids=has_manifest or gives != "report",
-            keeps_texts=gives != "report",
+            keeps_ids=has_manifest or call != "scan",
+            keeps_texts=call != "scan",
             **{name: value for name, value in options.items() if name in Plan.__dataclass_fields__},
         )
-        for model in plan.models:
-            # It raises if the Batch API doesn't take the model.
-            Prices(model, plan.batch_api)
-        self.files: list[File] = []
-        self._avoid = dict(avoid or {})
-        self._tracker = self._track(plan, gives == "chunks", include_kept) if has_manifest else None
-        try:
-            self._prepare(self._find(plan, listed_paths(paths)), endpoints)
-        except BaseException:
-            self.close()
-            raise
+        with ExitStack() as stack:
+            self._tracker = None
+            if has_manifest:
+                # Imported late, since a scan with no manifest starts sooner without SQLite.
+                from .changes import Tracker
+
+                tracker = Tracker(plan, options, feeds_a_store=call == "chunks")
+                self._tracker = stack.enter_context(closing(tracker))
+                avoid = {**avoid, **tracker.own_files}
+            paths = listed_paths(paths)
+            found, self._notices = self._find(plan, paths, avoid)
+            stack.callback(release, found)
+            self.files = self._with_names(plan, found, len(set(paths)))
+            # Tables that are unchanged count too, so this is asked of all that was found.
+            kinds = (plan.format_of(file) for file in found if not file.omission)
+            if plan.wanted and any(kind.has_fields for kind in kinds):
+                plan = dataclasses.replace(plan, has_tables=True)
+            self.plan = plan.for_files(self.files, endpoints)
+            self._searchers = self._make_searchers(endpoints)
+            self.reader = PartReader(self.plan)
+            self._accounts = {model.name: Accounts(self.plan, model) for model in plan.models}
+            self._cleanup = stack.pop_all()
 
     def run(self) -> list[Report]:
         """Read the files, or a sample of them, and give a report for each model."""
@@ -87,8 +81,8 @@ class Scan:
             if self.plan.sample:
                 from .sampling import take_sample
 
-                if samples := take_sample(self.plan, self.files, self._accounts, self._stream):
-                    return self.finish(samples)
+                if take_sample(self.plan, self.files, self._accounts, self._stream):
+                    return self.finish()
             for _ in self.events():
                 pass
             return self.finish()
@@ -105,16 +99,19 @@ class Scan:
                 parts += parts_of(self.plan, file)
         with closing(self._stream(parts)) as events:
             for event in self._tracker.follow(events) if self._tracker else events:
-                self._accounts[event.model].add(event)
+                self._accounts[event.item.model].add(event)
                 yield event
 
-    def finish(self, samples: Mapping[str, Sample] | None = None) -> list[Report]:
+    def finish(self) -> list[Report]:
         """Give the reports, once the stream has ended. Only now does a new manifest appear."""
         changes = self._tracker.changes() if self._tracker else None
-        reports = {
-            pricer.model.name: self._report(pricer, changes, samples)
-            for pricer in self.reader.pricers
-        }
+        reports = {}
+        for pricer in self.reader.pricers:
+            name, searches = pricer.model.name, None
+            accounts = self._accounts[name]
+            if searcher := self._searchers.get(name):
+                searches = searcher.price(accounts.total.chunk_lengths, pricer.rules)
+            reports[name] = accounts.report(self._notices, changes, searches)
         if self._tracker:
             (report,) = reports.values()
             cost = report.total.cost + (report.searches.cost if report.searches else 0)
@@ -123,99 +120,74 @@ class Scan:
         return [reports[model.name] for model in self._models]
 
     def close(self) -> None:
-        release(self.files)
-        if self._tracker:
-            self._tracker.close()
+        self._cleanup.close()
 
-    def _track(self, plan: Plan, feeds_a_store: bool, include_kept: bool) -> "Tracker":
-        # Imported late, since a scan with no manifest starts sooner without SQLite.
-        from .changes import Tracker, Tracking
-        from .journal import journal_beside
-        from .manifest import locate
-
-        since, save = self._options.get("since"), self._options.get("save")
-        if save:
-            self._avoid[str(journal_beside(save))] = "was written by voyage-tok."
-        is_in_place = since and save and os.path.realpath(locate(since)) == os.path.realpath(save)
-        if is_in_place and feeds_a_store:
-            raise InvalidRequestError(
-                f"since and save are both {save}, which would move on before the store has the "
-                f"last chunks. Pass save='{save}.new', and rename that once it has them."
-            )
-        allow_removal = bool(self._options.get("allow_removal"))
-        return Tracker(plan, Tracking(since, save, allow_removal, feeds_a_store, include_kept))
-
-    def _find(self, plan: Plan, paths: list[str]) -> Plan:
-        """Set `files`, and give the plan with whether any of them is a table."""
-        choices = {name: self._options[name] for name in _WALKING if name in self._options}
+    def _find(
+        self, plan: Plan, paths: list[str], avoid: Mapping[str, str]
+    ) -> tuple[list[File], list[str]]:
+        """Give the files under the paths, and the walk's notices for the report."""
+        choices = {name: self._options[name] for name in self._options.keys() & _WALKER_OPTIONS}
         walker = Walker(**choices, opaque=plan.extract)
-        for path, reason in self._avoid.items():
+        for path, reason in avoid.items():
             walker.avoid(path, reason)
         found = walker.walk(paths)
-        # Against a manifest, most of what is found needs no engine.
-        if "since" not in self._options:
-            found = preloading(plan, found)
-        self.files = with_distinct_paths(found)
-        self._notices = walker.notices
-        kinds = (plan.format_of(file) for file in self.files if not file.omission)
-        has_tables = bool(plan.wanted) and any(kind.has_fields for kind in kinds)
-        if self._tracker:
-            self.files = self._tracker.compare(self.files, len(set(paths)))
-        elif plan.keeps_ids:
-            self.files = with_distinct_names(self.files, None)
-        return dataclasses.replace(plan, has_tables=has_tables)
+        # A sample, or a scan against a manifest, tokenizes little of what is found.
+        if not (plan.sample or "since" in self._options):
+            found = _preloading(plan, found)
+        return _each_once(found), walker.notices
 
-    def _prepare(self, plan: Plan, endpoints: Endpoints) -> None:
-        self.plan = plan = surveyed(plan, endpoints, self.files)
-        self._accounts = {model.name: Accounts(plan, model) for model in plan.models}
-        self._searchers = {
+    def _with_names(self, plan: Plan, files: list[File], named_paths: int) -> list[File]:
+        """Give the files with the names that their ids are made from, if ids are wanted."""
+        if self._tracker:
+            return self._tracker.compare(files, named_paths)
+        if plan.keeps_ids:
+            from .naming import with_distinct_names
+
+            return with_distinct_names(files, None)
+        return files
+
+    def _make_searchers(self, endpoints: Endpoints) -> dict[str, Searcher]:
+        plan, rerank, top = self.plan, self._options.get("rerank"), self._options.get("top")
+        if plan.searches is None:
+            return {}
+        return {
             model.name: Searcher(
-                endpoints,
-                model,
-                plan.searches,
-                plan.query,
-                self._options.get("rerank"),
-                self._options.get("top"),
-                plan.allow_approximate,
+                endpoints, model, plan.searches, plan.query, rerank, top, plan.allow_approximate
             )
             for model in plan.models
-            if plan.searches is not None
         }
-        self.reader = PartReader(plan)
-        for pricer in self.reader.pricers:
-            if pricer.model.name in plan.counting:
-                # Options that leave no room in a chunk are no fault of the first file.
-                _ = pricer.chunker
 
     def _stream(self, parts: list[Part]) -> Generator[FileEvent, None, None]:
-        """Give the events of single files. Bundles go straight to the accounts."""
-        executor, progress = self._options.get("executor"), self._options.get("progress")
-        with closing(stream(self.reader, parts, executor, progress)) as events:
-            for event in events:
-                if isinstance(event, BundleEvent):
-                    self._accounts[event.model].add_bundle(event)
-                else:
-                    yield event
-
-    def _report(
-        self, pricer: Pricer, changes: Changes | None, samples: Mapping[str, Sample] | None
-    ) -> Report:
-        model, accounts = pricer.model, self._accounts[pricer.model.name]
-        if self.plan.sample:
-            accounts.total.exact = False
-        report = accounts.report()
-        notices = [*self._notices, model.notice] if model.notice else [*self._notices]
-        if self.plan.splitter is not None and report.total.truncated_tokens:
-            notices.append(_TRUNCATED)
-        sample = searches = None
-        if samples:
-            sample = samples[model.name]
-            notices.append(_SAMPLED)
-        elif self.plan.sample:
-            # Reading everything was about as quick.
-            sample = Sample(1.0, report.total.cost, report.total.cost)
-        if searcher := self._searchers.get(model.name):
-            searches = searcher.price(accounts.total.chunk_lengths, pricer.rules)
-        return dataclasses.replace(
-            report, notices=tuple(notices), changes=changes, sample=sample, searches=searches
+        return stream(
+            self.reader,
+            parts,
+            self._options.get("executor"),
+            self._options.get("progress"),
+            lambda own, bundle: self._accounts[bundle.inputs.model].add_bundle(own, bundle),
         )
+
+
+def _preloading(plan: Plan, found: Iterator[File]) -> Iterator[File]:
+    """Give the same files. If the walk is long and finds much text, load the engine meanwhile."""
+    first = list(islice(found, _FILES_IN_A_LONG_WALK))
+    if len(first) == _FILES_IN_A_LONG_WALK:
+        size = sum(file.size for file in first if plan.format_of(file).is_plain)
+        if job_of(size) == "ordinary":
+            # `Plan.for_files` meets the same fault, and reports it.
+            with suppress(TokenizerError):
+                plan.loader.tokenizer(plan.models[0].name, size).preload()
+    return chain(first, found)
+
+
+def _each_once(found: Iterable[File]) -> list[File]:
+    """List each file once. URLs that differ only in their secrets still get a path each."""
+    files: dict[str, File] = {}
+    for file in found:
+        path, number = file.path, 1
+        while path in files and files[path].location != file.location:
+            number += 1
+            path = f"{file.path} ({number})"
+        # A file that its folder passes over may also have been named.
+        if path not in files or files[path].omission:
+            files[path] = file._replace(path=path) if number > 1 else file
+    return list(files.values())

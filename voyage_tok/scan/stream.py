@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from typing import NamedTuple
@@ -14,9 +14,9 @@ from . import workers
 from .ids import IdCounter
 from .options import Progress
 from .parts import Part, tasks
-from .priced import PricedInputs
-from .pricing import Outcome, PricedBundle
-from .reading import Bundle, BytesRead, PartEnd, PartReader, Step
+from .plan import Plan
+from .pricing import PricedBundle, PricedInputs
+from .reading import Bundle, PartEnd, PartReader
 
 _SPOOL_BYTES = 32 << 20
 EMPTY = Omission("is empty, or has no rows.")
@@ -24,9 +24,10 @@ NO_PIECES = Omission("is empty, or your splitter gave no pieces of it.")
 
 
 class FileEnd(NamedTuple):
-    """Follows all of a file's inputs. With an omission, those count for nothing."""
+    """Follows all of a file's inputs for one model. With an omission, those count for nothing."""
 
-    omission: Omission | None
+    model: str
+    omission: Omission | None = None
     notes: Sequence[str] = ()
     table_rule: TableRule | None = None
 
@@ -35,116 +36,109 @@ class FileEvent(NamedTuple):
     """Some inputs of a file, or its end, for one model."""
 
     part: Part
-    model: str
     item: PricedInputs | FileEnd
 
 
-class BundleEvent(NamedTuple):
-    """Several short documents, whole, for one model. Only a scan that keeps no ids has these."""
-
-    parts: Sequence[Part]
-    model: str
-    priced: PricedBundle
-
-
 def stream(
-    reader: PartReader, parts: list[Part], executor: Executor | None, progress: Progress | None
-) -> Generator[FileEvent | BundleEvent, None, None]:
-    """Have the parts read, and join their steps up into the events of whole files."""
-    total = sum(part.size for part in parts)
-    file = _FileInProgress(reader)
+    reader: PartReader,
+    parts: list[Part],
+    executor: Executor | None,
+    progress: Progress | None,
+    on_bundle: Callable[[list[Part], PricedBundle], None],
+) -> Generator[FileEvent, None, None]:
+    """Have the parts read, and join their steps up into the events of whole files.
+
+    Short documents that were priced together have no events, and go to `on_bundle` in their turn.
+    """
+    bar, file = _ProgressBar(progress, parts), _FileInProgress(reader.plan)
     with closing(workers.run(reader, list(tasks(parts)), executor)) as results:
         for task, steps in results:
             number = 0
-            for step in _with_progress(task, steps, progress, total) if progress else steps:
+            for step in steps:
                 part = task[number]
-                if isinstance(step, Outcome):
-                    if inputs := file.add(step):
-                        yield FileEvent(part, step.model, inputs)
+                if isinstance(step, PricedInputs):
+                    yield FileEvent(part, file.renumbered(step))
                 elif isinstance(step, PartEnd):
                     number += 1
+                    bar.finish([part])
                     file.end_part(step)
                     if part.is_last:
-                        yield from file.ends(part)
-                        file = _FileInProgress(reader)
+                        yield from (FileEvent(part, end) for end in file.ends())
+                        file = _FileInProgress(reader.plan)
                 elif isinstance(step, Bundle):
-                    for model, priced in step.by_model.items():
-                        yield BundleEvent(task[number : number + step.parts], model, priced)
+                    bundled = task[number : number + step.parts]
                     number += step.parts
+                    bar.finish(bundled)
+                    for priced in step.priced:
+                        on_bundle(bundled, priced)
+                else:
+                    # A compressed file holds more than its size, and a pipe has no size.
+                    bar.reach(min(step.size, part.size or step.size))
 
 
-def _with_progress(
-    task: list[Part], steps: Iterable[Step], progress: Progress, total: int
-) -> Iterator[Step]:
-    """Give the same steps, and tell `progress` of the bytes that each has covered."""
-    number = told = 0
-    for step in steps:
-        size, reached = task[number].size, told
-        if isinstance(step, BytesRead):
-            # A compressed file holds more than its size, and a pipe has no size.
-            reached = min(step.size, size) if size else step.size
-        elif isinstance(step, PartEnd | Bundle):
-            ended = step.parts if isinstance(step, Bundle) else 1
-            reached = sum(part.size for part in task[number : number + ended])
-            number += ended
-        if reached > told:
-            progress(reached - told, total)
-        told = 0 if isinstance(step, PartEnd | Bundle) else max(told, reached)
-        yield step
+class _ProgressBar:
+    """Tells the caller's `progress`, if there is one, of each byte once."""
+
+    def __init__(self, progress: Progress | None, parts: list[Part]) -> None:
+        self._progress, self._total = progress, sum(part.size for part in parts)
+        self._told = 0
+
+    def reach(self, size: int) -> None:
+        """Note that so many bytes of the current part are read."""
+        if self._progress and size > self._told:
+            self._progress(size - self._told, self._total)
+            self._told = size
+
+    def finish(self, parts: list[Part]) -> None:
+        """Note that these parts, from the current one on, are read."""
+        if self._progress:
+            self.reach(sum(part.size for part in parts))
+            self._told = 0
 
 
 class _FileInProgress:
-    """Makes one file of its parts, each of which numbers its rows and inputs from the start."""
+    """Makes one file of its parts, whose rows, inputs and repeats are numbered apart."""
 
-    def __init__(self, reader: PartReader) -> None:
-        self._inputs = {model.name: 0 for model in reader.plan.models}
-        self._inputs_before_part = self._inputs.copy()
-        self._if_no_inputs = EMPTY if reader.plan.splitter is None else NO_PIECES
-        self._rows_before_part = 0
-        self._omissions: dict[str, Omission] = {}
-        self._notes: dict[str, None] = {}
-        self._table_rule: TableRule | None = None
+    def __init__(self, plan: Plan) -> None:
+        self._if_no_inputs = EMPTY if plan.splitter is None else NO_PIECES
+        # For each model, how many inputs have passed, and their ids.
+        self._inputs = {model.name: 0 for model in plan.models}
         self._ids: defaultdict[str, IdCounter] = defaultdict(IdCounter)
+        # The ends of the parts so far, as one.
+        self._end = PartEnd()
 
-    def add(self, outcome: Outcome) -> PricedInputs | None:
-        """Give the inputs with the file's own numbers, or None once the file is left out."""
-        model, result = outcome
-        if isinstance(result, Omission):
-            self._omissions.setdefault(model, result)
-            return None
-        if model in self._omissions:
-            return None
-        self._inputs[model] += len(result.bill.text_tokens)
-        if result.refused_bill:
-            self._inputs[model] += len(result.refused_bill.text_tokens)
-        if result.chunks.ids:
-            result.chunks = result.chunks._replace(ids=self._ids[model].numbered(result.chunks.ids))
-        if self._rows_before_part or self._inputs_before_part[model]:
-            _renumber(result, self._rows_before_part, self._inputs_before_part[model])
-        return result
+    def renumbered(self, inputs: PricedInputs) -> PricedInputs:
+        """Give the file's next inputs its own numbers."""
+        model, chunks, rows_before = inputs.model, inputs.chunks, self._end.rows
+        if chunks.ids:
+            inputs.chunks = chunks._replace(ids=self._ids[model].numbered(chunks.ids))
+        if rows_before:
+            inputs.chunks = inputs.chunks._replace(rows=[rows_before + row for row in chunks.rows])
+        if inputs.refused and inputs.refused_bill:
+            inputs.refused.listed = [
+                each._replace(
+                    number=self._inputs[model] + each.number,
+                    row=each.row and rows_before + each.row,
+                )
+                for each in inputs.refused.listed
+            ]
+            self._inputs[model] += len(inputs.refused_bill.text_tokens)
+        self._inputs[model] += len(inputs.bill.text_tokens)
+        return inputs
 
     def end_part(self, end: PartEnd) -> None:
-        self._rows_before_part += end.rows
-        self._inputs_before_part = self._inputs.copy()
-        self._notes.update(dict.fromkeys(end.notes))
-        self._table_rule = self._table_rule or end.table_rule
+        whole = self._end
+        whole.omissions = end.omissions | whole.omissions
+        whole.rows += end.rows
+        whole.notes += end.notes
+        whole.table_rule = whole.table_rule or end.table_rule
 
-    def ends(self, last: Part) -> Iterator[FileEvent]:
+    def ends(self) -> Iterator[FileEnd]:
+        """Give the file's end for each model."""
+        end, notes = self._end, list(dict.fromkeys(self._end.notes))
         for model, inputs in self._inputs.items():
-            omission = self._omissions.get(model) or (None if inputs else self._if_no_inputs)
-            yield FileEvent(last, model, FileEnd(omission, list(self._notes), self._table_rule))
-
-
-def _renumber(inputs: PricedInputs, rows_before: int, inputs_before: int) -> None:
-    inputs.chunks = inputs.chunks._replace(rows=[rows_before + row for row in inputs.chunks.rows])
-    if inputs.refused:
-        inputs.refused.listed = [
-            each._replace(
-                number=inputs_before + each.number,
-                row=rows_before + each.row if each.row else None,
-            )
-            for each in inputs.refused.listed
-        ]
+            omission = end.omissions.get(model, None if inputs else self._if_no_inputs)
+            yield FileEnd(model, omission, notes, end.table_rule)
 
 
 def whole_files(events: Iterable[FileEvent], folder: str | None = None) -> Iterator[FileEvent]:

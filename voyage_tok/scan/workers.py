@@ -15,9 +15,8 @@ from ..find.omission import Omission
 from ..processes import cores
 from ..processes.pool import ThreadGroup, WorkerPool
 from ..text.engines import use_one_thread
-from .parts import PART_BYTES, Part
+from .parts import PART_BYTES, REMOTE_THREADS, Part
 from .plan import Plan
-from .pricing import Outcome
 from .reading import PartEnd, PartReader, Step, read_task
 
 Task = list[Part]
@@ -28,9 +27,9 @@ _STABLE_CUTS_FACTOR = 2.5
 # Rough seconds for any file, for a worker to start, and for it to load a tokenizer.
 _FILE_SECONDS, _START_SECONDS, _LOAD_SECONDS = 1e-4, 0.3, 0.7
 _SHARING_OVERHEAD = 1.2
-# Remote files mostly wait. Other servers than a bucket's may want a connection for each thread.
-_BUCKET_THREADS, _REMOTE_THREADS = 32, 8
-_SMALL_OBJECT_BYTES = 1 << 20
+# Small objects mostly wait, and a bucket's server takes many requests at once.
+_BUCKET_THREADS, _SMALL_OBJECT_BYTES = 32, 1 << 20
+# With more text than this, a file spends most of its time in the engine.
 _LARGE_BYTES = 50_000
 # Enough to keep a large cluster busy. Results without ids or texts are small.
 _TASKS_AHEAD = 4_096
@@ -90,7 +89,7 @@ def _retry_alone(runner: "_Runner", part: Part, plan: Plan) -> list[Step]:
         raise
     except Exception as error:
         lost = Omission(f"was not counted: its worker failed ({error!r:.300}).", failed=True)
-        return [*(Outcome(model.name, lost) for model in plan.models), PartEnd()]
+        return [PartEnd({model.name: lost for model in plan.models})]
 
 
 class _Runner(ABC):
@@ -229,7 +228,7 @@ def _runner(reader: PartReader, tasks: list[Task], executor: Executor | None) ->
     # Remote files stay in this process, since memory:// and logins are its own.
     threads = _remote_threads(tasks)
     if not threads and len(tasks) > 1:
-        if not (plan.calls_the_caller or plan.sample) and _needs_processes(tasks, plan):
+        if not (plan.has_callers_functions or plan.sample) and _needs_processes(tasks, plan):
             return _InProcesses(plan)
         threads = cores() + 1
     reader.preload()
@@ -243,7 +242,7 @@ def _remote_threads(tasks: list[Task]) -> int:
         return 0
     are_in_buckets = all(part.file.is_in_bucket for part in remote)
     are_small = sum(part.size for part in remote) < len(remote) * _SMALL_OBJECT_BYTES
-    return _BUCKET_THREADS if are_in_buckets and are_small else _REMOTE_THREADS
+    return _BUCKET_THREADS if are_in_buckets and are_small else REMOTE_THREADS
 
 
 def _needs_processes(tasks: list[Task], plan: Plan) -> bool:
