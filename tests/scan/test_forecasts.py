@@ -63,7 +63,7 @@ def test_row_groups_are_thinned_but_for_their_long_rows(vo, tmp_path, monkeypatc
     ]
     rows[777] = rows[30_000] = {"text": "1234567 " * 40_000}
     write_files(tmp_path, {"a.parquet": parquet_bytes(rows, row_group_size=10_000)})
-    monkeypatch.setattr(drawing, "SAMPLE_BYTES", 1_000_000)
+    monkeypatch.setattr(drawing, "_COUNTED_BYTES", 1_000_000)
     whole, report = vo.scan(tmp_path, MODEL), vo.scan(tmp_path, MODEL, sample=True)
     assert report.sample.low <= whole.total.cost <= report.sample.high
     assert (report.sample.share < 0.2, report.vectors) == (True, pytest.approx(whole.vectors, 0.05))

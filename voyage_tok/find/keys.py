@@ -8,6 +8,7 @@ KEY_BYTES = 1_000
 
 # One pass, twice as fast as a search for each.
 _EITHER_MARKER = re.compile(rb"P(?:RIVATE KEY|rivate-Lines:)")
+_MARKER_IN_TEXT = re.compile("Y(?:(?<=PRIVATE KEY)|(?<=PuTTY))")
 # re compiles these when a file first has a marker.
 _KEY_FILE = (
     rb"(?s)\s*(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\s*\n|PuTTY-User-Key-File-\d:"
@@ -72,7 +73,7 @@ def holds_private_key(data: bytes) -> bool:
 def texts_hold_private_key(texts: list[str]) -> bool:
     """The same for a file's texts, in which a key may have a row for each of its lines."""
     # One letter is sought far faster than a word.
-    if not any("PRIVATE KEY" in text or "PuTTY" in text for text in texts if "Y" in text):
+    if not any(_MARKER_IN_TEXT.search(text) for text in texts if "Y" in text):
         return False
     return holds_private_key("\n".join(texts).encode(errors="ignore"))
 
@@ -100,11 +101,14 @@ def _token_searches() -> list[tuple[re.Pattern[str], list[str]]]:
     searches, left = [], dict(_TOKEN_PREFIXES)
     for anchor in "-_A":
         prefixes = [prefix for prefix in left if anchor in prefix]
-        choices = []
+        choices, letters_before = [], ""
         for prefix in prefixes:
             before, _, after = prefix.partition(anchor)
             choices.append(f"(?<={before}{anchor}){after}({left.pop(prefix)})")
-        search = rf"{anchor}(?=[\w-]{{19}})(?:{'|'.join(choices)})(?![\w-])"
+            letters_before += before[-1:]
+        # These two quick tests spare rules of dashes and names in code the trial of every choice.
+        follows_one = f"(?<=[{letters_before}].)" if letters_before else ""
+        search = rf"{anchor}{follows_one}(?=[\w-]{{19}})(?:{'|'.join(choices)})(?![\w-])"
         searches.append((re.compile(search, re.ASCII), prefixes))
     return searches
 

@@ -13,7 +13,7 @@ from ..billing.bill import take
 from ..extract.source import ByteRanges, Span, Texts
 from ..find import File
 from .parts import Part, ranges_around
-from .plan import SAMPLE_BYTES, Plan, text_bytes_in
+from .plan import Plan, text_bytes_in
 
 _WHOLE_FILE_BYTES = 1 << 20
 # A range is so small a share of all the data, within these sizes.
@@ -22,14 +22,14 @@ _RANGES, _SHORTEST_RANGE, _LONGEST_RANGE = 65_536, 4 << 10, 16 << 10
 # its least bytes for each token of overlap, for each token of a chunk that is billed with a query,
 # and with a splitter of which we know nothing.
 _BYTES_PER_OVERLAP, _BYTES_PER_CHUNK_TOKEN, _BYTES_WITH_SPLITTER = 4_000, 800, 256 << 10
-# Of a row group, at least this much text is counted.
-_LEAST_COUNTED_BYTES = 256 << 10
+# Row groups are thinned as if to count so much text of them all, but at least so much of each.
+_COUNTED_BYTES, _LEAST_COUNTED_BYTES = 25_000_000, 256 << 10
 # The length of an image or a clip: a guess at its cost, as so many bytes of text.
 _MEDIA_LENGTH = 50_000
 # A file that is this much of the line would be under one of the first points anyway.
 _ALWAYS_READ_SHARE = 1 / 32
-# A ten-thousandth of the text that a sample counts. A row as long in proportion could sway it.
-_SWAYING_CHARS = 10_000
+# A ten-thousandth of the text that is counted. A row as long in proportion could sway the sum.
+_SWAYING_CHARS = _COUNTED_BYTES // 10_000
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class FileLine:
         length, share = whole.length * span.size / all_spans_size, 1.0
         if not whole.part.format.streams:
             # A row group can be far larger than a sample needs.
-            share = min(1, max(SAMPLE_BYTES / self.length, _LEAST_COUNTED_BYTES / max(length, 1)))
+            share = min(1, max(_COUNTED_BYTES / self.length, _LEAST_COUNTED_BYTES / max(length, 1)))
         return Draw(whole.file, key, whole.part._replace(span=span, share=share), length)
 
     def _range_size(self, whole: Part) -> int:

@@ -20,7 +20,7 @@ from ..text.loader import Loader
 from .options import Extractors, SplitText
 
 # About how much text a sample takes.
-SAMPLE_BYTES = 100_000_000
+_SAMPLE_BYTES = 100_000_000
 # With less text than this, the work that bundles save is not worth their own.
 _BUNDLED_BYTES = 250_000
 # The usual bytes of text for each stored byte.
@@ -104,7 +104,7 @@ class Plan(Reading):
             self,
             counting=tuple(model.name for model in counting if model.name not in unavailable),
             unavailable=unavailable,
-            text_bytes=min(size, SAMPLE_BYTES) if self.sample else size,
+            text_bytes=min(size, _SAMPLE_BYTES) if self.sample else size,
         )
 
     @cached_property
