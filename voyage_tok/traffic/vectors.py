@@ -8,13 +8,12 @@ import math
 import re
 import struct
 from array import array
-from binascii import b2a_base64
 from collections.abc import Iterable
 from zlib import crc32
 
 DTYPES = ("float", "int8", "uint8", "binary", "ubinary")
-# Makes spaces of ASCII's punctuation.
-_SPACED = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256))
+# Makes ASCII's letters lower case, and its punctuation spaces.
+_FOLDED = bytes(c if c > 127 or chr(c).isalnum() else ord(" ") for c in range(256)).lower()
 # These two are in UTF-8: typographic and East Asian punctuation, and the characters of Chinese and
 # Japanese, which put no spaces between words, so that each character has to stand for one.
 _PUNCTUATION = re.compile(rb"\xe2\x80.|\xe3\x80.|\xef\xbc.", re.DOTALL)
@@ -29,10 +28,12 @@ _OFFSET = bytes((code - 128) % 256 for code in range(256))
 
 def words_of(text: str) -> list[bytes]:
     """The words of a text, or the text itself if it has none."""
-    data = text.lower().encode(errors="replace")
-    if not text.isascii():
+    if text.isascii():
+        data = text.encode()
+    else:
+        data = text.lower().encode(errors="replace")
         data = b" ".join(_UNSPACED.split(_PUNCTUATION.sub(b" ", data)))
-    return data.translate(_SPACED).split() or [text.encode(errors="replace")]
+    return data.translate(_FOLDED).split() or [text.encode(errors="replace")]
 
 
 def score(query: set[bytes], document: set[bytes]) -> float:
@@ -43,9 +44,8 @@ def score(query: set[bytes], document: set[bytes]) -> float:
 def embedding(words: Iterable[bytes], dimension: int, dtype: str, as_base64: bool) -> object:
     """The vector of these words, as the API gives it. One of floats has a length of 1."""
     data = _encoded(_components(words, dimension), dtype)
-    if as_base64:
-        return b2a_base64(data, newline=False).decode()
-    return array(_ARRAY_TYPES[dtype], data).tolist()
+    # Bytes become base64 as the reply is written.
+    return data if as_base64 else array(_ARRAY_TYPES[dtype], data).tolist()
 
 
 def _components(words: Iterable[bytes], dimension: int) -> bytes:
