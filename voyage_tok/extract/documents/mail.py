@@ -97,6 +97,7 @@ class _MessageWalk:
         return [subject, *body]
 
     def _part(self, part: Message) -> list[str]:
+        """Give the texts of a part of any kind, or set it aside as an attachment."""
         kind = part.get_content_type()
         if kind in _ENCRYPTED_TYPES:
             raise InvalidRequestError("is encrypted, or sealed by S/MIME. Save it as plain mail.")
@@ -141,6 +142,7 @@ class _MessageWalk:
         return first
 
     def _text(self, part: Message) -> str:
+        """Decode a part of plain text or HTML."""
         data, charset = part.get_payload(decode=True), part.get_content_charset()
         assert isinstance(data, bytes)
         # The parser gives base64 that it can't decode as it stands.
@@ -191,6 +193,7 @@ def _inner_parts(part: Message) -> list[Message]:
 
 
 def _is_inline_text(part: Message) -> bool:
+    """Tell whether a part that was set aside as an attachment could be the body."""
     if part.get_filename() or part.get_content_disposition() == "attachment":
         return part.get_content_type() in _TEXT_TYPES and part.get_content_disposition() == "inline"
     return part.get_content_maintype() == "text"

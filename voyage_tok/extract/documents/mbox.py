@@ -13,7 +13,8 @@ from . import mail
 from .document import Extraction, Gap
 
 MAX_MESSAGE_BYTES = 200_000_000
-# Not every program escapes a body's "From ", so it takes a sender or a time, and then a header.
+# A message's first line. Not every program escapes a "From " in a body, so this one must have a
+# sender or a time, and be followed by a header.
 _START = re.compile(
     rb"\nFrom (?:\S{0,300} ?|[^\n]{0,300}\d:\d\d[^\n]{0,80})\r?\n(?=[!-9;-~]{1,100}:)"
 )
@@ -56,6 +57,7 @@ def _next_start(source: Source, at: int) -> int | None:
 
 
 def _blocks(source: Source) -> Iterator[bytes]:
+    """Read the source's span in blocks, or all of it if it has none."""
     if not source.span:
         yield from byte_blocks(source.file)
         return

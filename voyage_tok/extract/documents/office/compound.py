@@ -13,6 +13,7 @@ from ..document import damaged
 
 SIGNATURE = olefile.MAGIC[:4]
 _SECTOR_BYTES = 4_096
+# How many of the table's sectors the header has room to list.
 _TABLE_SECTORS = 109
 _FREE, _END, _TABLE = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD
 _STREAM, _ROOT = 2, 5
@@ -59,6 +60,7 @@ def packed(streams: Mapping[str, bytes]) -> bytes:
     next_sector: list[int] = []
 
     def add(content: bytes) -> tuple[int, int]:
+        """Store a stream after the others. Give its first sector and its padded size."""
         first, count = len(next_sector), len(content) // _SECTOR_BYTES + 1
         sectors.extend(content.ljust(count * _SECTOR_BYTES, b"\0"))
         next_sector.extend([*range(first + 1, first + count), _END])
@@ -76,15 +78,18 @@ def packed(streams: Mapping[str, bytes]) -> bytes:
     per_sector = _SECTOR_BYTES // 4
     table = range(len(next_sector), len(next_sector) + len(next_sector) // (per_sector - 1) + 1)
     next_sector += [_TABLE] * len(table)
-    no_table = _END, 0  # For short streams, and for files of over 450 MB.
-    layout = 1, len(table), directory_start, 0, _SECTOR_BYTES, *no_table, *no_table
-    header = _HEADER.pack(olefile.MAGIC, *_FORMAT, *layout)
-    header += _numbers(list(table), _TABLE_SECTORS)
-    return (
-        header.ljust(_SECTOR_BYTES, b"\0")
-        + sectors
-        + _numbers(next_sector, len(table) * per_sector)
-    )
+    header = _header(directory_start, table).ljust(_SECTOR_BYTES, b"\0")
+    return header + sectors + _numbers(next_sector, len(table) * per_sector)
+
+
+def _header(directory_start: int, table: range) -> bytes:
+    """Write the header, which says in which sectors the directory and the table of sectors lie."""
+    directory_sectors, transaction, least_stream_bytes = 1, 0, _SECTOR_BYTES
+    layout = directory_sectors, len(table), directory_start, transaction, least_stream_bytes
+    # Two more tables are left out: one for short streams, and one for files of over 450 MB.
+    no_table = _END, 0
+    fields = _HEADER.pack(olefile.MAGIC, *_FORMAT, *layout, *no_table, *no_table)
+    return fields + _numbers(list(table), _TABLE_SECTORS)
 
 
 def _entry(name: str, kind: int, right: int, child: int, first_sector: int, size: int) -> bytes:
@@ -93,4 +98,5 @@ def _entry(name: str, kind: int, right: int, child: int, first_sector: int, size
 
 
 def _numbers(sectors: list[int], room: int) -> bytes:
+    """Write a list of sectors with `room` places, of which the rest are marked free."""
     return struct.pack(f"<{room}I", *sectors, *[_FREE] * (room - len(sectors)))

@@ -7,7 +7,7 @@ from ....error import InvalidRequestError
 from .. import html
 from ..disguises import exported_format
 from ..document import ENCRYPTED, Extraction, Gap, check_growth, decoded, without_data_uris
-from . import package, passes, rtf
+from . import package, passes
 from .prepared import Prepared
 from .words import lacks_words
 
@@ -44,6 +44,7 @@ def parse(data: bytes, encoding: str) -> Extraction:
 
 
 def _library() -> ModuleType:
+    """Import the library, which some platforms lack."""
     try:
         import anydoc
     except ImportError:
@@ -82,7 +83,7 @@ def _parse_embedded(file: bytes, encoding: str) -> Extraction:
     """Extract a file that Word shows as part of a body: Word's own, RTF, a web page or text."""
     if not file:
         raise InvalidRequestError("is missing. Save it again.")
-    if file.startswith(package.SIGNATURE) or rtf.START.match(file):
+    if file.startswith(package.SIGNATURE) or passes.RTF_START.match(file):
         return parse(file, encoding)
     if exported_format(file) == "mail":
         from .. import mail  # Slow to import, and rarely needed.

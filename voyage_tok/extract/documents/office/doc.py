@@ -22,26 +22,30 @@ MAGIC = b"\xec\xa5"
 FLAGS_AT, STORIES_AT, PIECES_AT = 0x0A, 0x4C, 0x1A2
 ENCRYPTED_FLAG, _SECOND_TABLE_FLAG = 0x100, 0x200
 
-# Two fields that save no result: a word under furigana, and a symbol.
-_RUBY_FIELD = re.compile(
+# Two fields that save no result. A word under furigana is "EQ \o(\s\up 9(reading),word)", and the
+# groups are what stands around the word. A symbol is given by its code and its font.
+_FURIGANA_FIELD = re.compile(
     r"(\x13 ?EQ [^\x13-\x15]*?\\up ?\d+\([^\x13-\x15]*?\)[,;])[^\x13-\x15]*(\) ?\x14?\x15)"
 )
 _SYMBOL_FIELD = re.compile(r'\x13 ?SYMBOL (\d{1,5}) \\f "([^"]*)"[^\x13-\x15]*\x14?\x15', re.I)
+# What a disk or a download leaves where data was lost.
 _HOLE = "\0" * 64
 _ASTRAL = re.compile(r"[\U00010000-\U0010ffff]")
 _PARAGRAPH_START = re.compile(rb"[\r\7]([ -~]{3,200})")
 _FIELD_INSTRUCTION = re.compile(rb"\x13[^\x14\x15]*")
 
 
-def prepare(data: bytes, main: bytes, file: compound.CompoundFile, is_readable: bool) -> Prepared:
+def prepare(
+    data: bytes, main: bytes, file: compound.CompoundFile, library_opens_it: bool
+) -> Prepared:
     """Mend a file of Word 97 or later. One that the library can't open is packed anew, too."""
     (flags,) = struct.unpack_from("<H", main, FLAGS_AT)
     table_name = "1Table" if flags & _SECOND_TABLE_FLAG else "0Table"
     table = file.read(table_name)
-    stored = structure(main, PIECES_AT, table)
-    if flags & ENCRYPTED_FLAG or not stored:
+    piece_list = structure(main, PIECES_AT, table)
+    if flags & ENCRYPTED_FLAG or not piece_list:
         return Prepared(data)
-    format_changes, pieces = read_pieces(stored)
+    format_changes, pieces = read_pieces(piece_list)
     stories = Stories._make(struct.unpack_from("<7I", main, STORIES_AT))
     text = "".join(_text(piece, main) for piece in pieces)
     # The library passes over a piece that lies outside the stream, and over NULs.
@@ -51,15 +55,19 @@ def prepare(data: bytes, main: bytes, file: compound.CompoundFile, is_readable: 
     edits |= _field_edits(text, edits)
     has_text_boxes = bool(PRINTED.search(text[stories.places("text_boxes")]))
     words = _sampled_words(text[: stories.body], edits)
-    if is_readable and not (edits or has_text_boxes):
+    if library_opens_it and not (edits or has_text_boxes):
         return Prepared(data, stored_words=words)
 
     mended = bytearray(main)
     placed = _edited(pieces, edits, stories, mended)
-    stored = format_changes + stored_pieces(_with_text_boxes_in_body(placed, stories))
+    piece_list = format_changes + stored_pieces(_with_text_boxes_in_body(placed, stories))
     struct.pack_into("<I", mended, STORIES_AT, stories.body + stories.text_boxes)
-    struct.pack_into("<II", mended, PIECES_AT, len(table), len(stored))
-    streams = {"WordDocument": bytes(mended), table_name: table + stored, "Data": file.read("Data")}
+    struct.pack_into("<II", mended, PIECES_AT, len(table), len(piece_list))
+    streams = {
+        "WordDocument": bytes(mended),
+        table_name: table + piece_list,
+        "Data": file.read("Data"),
+    }
     notes = [HIDDEN_TEXT_NOTE] if hides_text else []
     return Prepared(compound.packed(streams), notes, stored_words=words)
 
@@ -82,7 +90,7 @@ def _sampled_words(body: str, edits: Edits) -> list[str]:
 def _field_edits(text: str, earlier: Edits) -> Edits:
     """Give the edits that leave only the word of a furigana field, or the symbol of a symbol's."""
     edits: Edits = {}
-    for field in _RUBY_FIELD.finditer(text):
+    for field in _FURIGANA_FIELD.finditer(text):
         edits |= dict.fromkeys([*range(*field.span(1)), *range(*field.span(2))], NOTHING)
     for field in _SYMBOL_FIELD.finditer(text):
         edits |= dict.fromkeys(range(*field.span()), NOTHING)

@@ -22,19 +22,19 @@ _VANISH = rb'<w:vanish(?: w:val="(?:1|true|on)")? ?/>'
 _SHOWN = re.compile(rb'<w:vanish w:val="(?:0|false|off)"')
 _HIDDEN_RUN = re.compile(_VANISH + _REST_OF_RUN, re.S)
 _RUN = re.compile(rb"<w:r[ >]" + _REST_OF_RUN, re.S)
-_STYLE = re.compile(rb'w:styleId="([^"]*)"[^<>]*(?<!/)>(.*?)</w:style>', re.S)
+_STYLE_ID = re.compile(rb'w:styleId="([^"]*)"')
 _PARENT_STYLE = re.compile(rb'<w:basedOn w:val="([^"]*)"')
 _PREFIX = re.compile(rb'xmlns:(\w+)="[^"]*/wordprocessingml/(?:2006/)?main"')
 # A tracked change of format keeps the old format, which no longer applies.
 _FORMER_PROPERTIES = re.compile(rb"<w:rPrChange [^<>]*(?<!/)>.*?</w:rPrChange>", re.S)
 _MOVED_AWAY = re.compile(rb"<w:moveFrom [^<>]*(?<!/)>.*?</w:moveFrom>", re.S)
 
-_SYMBOL_RUN = re.compile(rb'w:ascii="Symbol"' + _REST_OF_RUN, re.S)
+_RUN_IN_SYMBOL = re.compile(rb'w:ascii="Symbol"' + _REST_OF_RUN, re.S)
 _SYMBOL = re.compile(
     rb'<w:sym (?=[^<>]*w:font="([^"]*)")(?=[^<>]*w:char="([0-9A-Fa-f]{1,4})")[^<>]*/>'
 )
 _HYPHEN = re.compile(rb"<w:noBreakHyphen ?/>")
-_RUBY = re.compile(rb"<w:ruby>.*?<w:rubyBase>(.*?)</w:rubyBase>\s*</w:ruby>", re.S)
+_FURIGANA = re.compile(rb"<w:ruby>.*?<w:rubyBase>(.*?)</w:rubyBase>\s*</w:ruby>", re.S)
 # The library writes a picture's description in its place, with no space before the next word.
 _PICTURE_BEFORE_WORD = re.compile(
     rb' descr="[^"]++"(?:[^<]++|<(?!/w:drawing>))*+</w:drawing>'
@@ -89,29 +89,26 @@ def _hidden_styles(xml: bytes) -> set[bytes]:
     if b":vanish" not in xml:
         return set()
     styles = {}
-    for name, style in _STYLE.findall(_with_usual_prefix(xml)):
-        parent = _PARENT_STYLE.search(style)
-        is_on = not _SHOWN.search(style) if b"<w:vanish" in style else None
-        styles[name] = Style(parent[1] if parent else None, is_on)
+    for style in _with_usual_prefix(xml).split(b"<w:style ")[1:]:
+        if name := _STYLE_ID.search(style):
+            parent = _PARENT_STYLE.search(style)
+            is_on = not _SHOWN.search(style) if b"<w:vanish" in style else None
+            styles[name[1]] = Style(parent[1] if parent else None, is_on)
     return styles_with_format(styles)
 
 
 def _without_hidden_text(part: bytes, hidden_styles: set[bytes]) -> bytes:
+    """Empty the runs that are hidden by their own format, their style or their paragraph's."""
     hidden_styles = {style for style in hidden_styles if b'Style w:val="%s"' % style in part}
     if not (hidden_styles or b"w:vanish" in part):
         return part
     current = _FORMER_PROPERTIES.sub(b"", part)
     shown = _HIDDEN_RUN.sub(_emptied, current)
     for style in map(re.escape, hidden_styles):
-        shown = re.sub(
-            rb'<w:rStyle w:val="%s"%s' % (style, _REST_OF_RUN), _emptied, shown, flags=re.S
-        )
-        shown = re.sub(
-            rb'<w:pStyle w:val="%s".*?</w:p>' % style,
-            lambda paragraph: _RUN.sub(_emptied, paragraph[0]),
-            shown,
-            flags=re.S,
-        )
+        styled_run = re.compile(rb'<w:rStyle w:val="%s"%s' % (style, _REST_OF_RUN), re.S)
+        styled_paragraph = re.compile(rb'<w:pStyle w:val="%s".*?</w:p>' % style, re.S)
+        shown = styled_run.sub(_emptied, shown)
+        shown = styled_paragraph.sub(lambda paragraph: _RUN.sub(_emptied, paragraph[0]), shown)
     return part if shown == current else shown
 
 
@@ -126,7 +123,7 @@ def _with_plain_symbols(part: bytes) -> bytes:
 
 def _without_symbol_font(part: bytes) -> bytes:
     current = _FORMER_PROPERTIES.sub(b"", part)
-    return _SYMBOL_RUN.sub(lambda run: _TEXT.sub(_from_symbol_font, run[0]), current)
+    return _RUN_IN_SYMBOL.sub(lambda run: _TEXT.sub(_from_symbol_font, run[0]), current)
 
 
 def _with_plain_hyphens(part: bytes) -> bytes:
@@ -135,7 +132,7 @@ def _with_plain_hyphens(part: bytes) -> bytes:
 
 def _without_furigana(part: bytes) -> bytes:
     """Put the runs of the word in place of the word and its reading, which lie within a run."""
-    return _RUBY.sub(rb"</w:r>\1<w:r>", part)
+    return _FURIGANA.sub(rb"</w:r>\1<w:r>", part)
 
 
 def _with_word_art_as_text_box(part: bytes) -> bytes:
@@ -161,6 +158,7 @@ def _inserted_symbol(found: re.Match[bytes]) -> bytes:
 
 
 def _with_stand_ins(part: bytes, name: str) -> bytes:
+    """Put a word in each embedded file's place, for that file's text to replace later."""
     return _EMBEDDED_BODY.sub(lambda found: _paragraph(_stand_in(name, found[1]).encode()), part)
 
 

@@ -10,7 +10,8 @@ _CHAPTER = re.compile(r"""<(?:\w+:)?itemref [^<>]*?idref=["']([^"']*)""")
 _TEXT_START = re.compile(rb"<(?:p|div)(?: [^<>]*)?>" + XML_TEXT)
 
 
-def prepare(package: Package, listing: str) -> Prepared:
-    """Sample the words of the chapters that the part `listing` puts in the book's order."""
+def prepare(package: Package) -> Prepared:
+    """Sample the words of the chapters that are in the book's reading order."""
+    listing = next((name for name in package if name.endswith(".opf")), "")
     chapters = b"".join(package.listed_parts(listing, _CHAPTER))
     return Prepared(package.packed(), stored_words=sampled_words(_TEXT_START, chapters))

@@ -55,7 +55,9 @@ class Package:
         self._replaced: dict[str, bytes] = {}
         self._check_size()
         self._find_listed_parts()
-        self.text_parts = {name: self._whole(name) for name in self._entries if _holds_text(name)}
+        self.text_parts = {
+            name: self._read_whole(name) for name in self._entries if _holds_text(name)
+        }
 
     def __contains__(self, name: str) -> bool:
         return name in self._entries
@@ -125,6 +127,7 @@ class Package:
                     raise zipfile.BadZipFile(f"it lacks {name}")
 
     def _links_in(self, listing: str) -> dict[str, str]:
+        """Give the names of the parts that a list of references points at, by their ids."""
         folder = posixpath.dirname(listing).removesuffix("/_rels")
         links = {}
         for link in _LINK.findall(self.read(listing).decode(errors="replace")):
@@ -133,7 +136,8 @@ class Package:
                 links[key[1]] = posixpath.normpath(path).lstrip("/")
         return links
 
-    def _whole(self, name: str) -> bytes:
+    def _read_whole(self, name: str) -> bytes:
+        """Read a text part, and refuse one that is cut off, garbled or encrypted."""
         part = self.read(name)
         if _is_whole(name, part):
             return part

@@ -1,14 +1,21 @@
-"""Tell which format a file is in, by its content, and run that format's pass."""
+"""Tell which format a file is in, by its content, and run that format's pass.
 
+Each pass is imported at first use, since compiling its patterns takes longer than reading a file.
+"""
+
+import re
 import struct
+from importlib import import_module
 
 from ....error import InvalidRequestError
-from ..document import ENCRYPTED, damaged
-from . import compound, doc, docx, epub, odf, package, pptx, rtf, word6, xls, xlsx
+from ..document import damaged
+from . import package
 from .prepared import Prepared, too_old
 
-# A stream that only PowerPoint 95 writes.
-_POWERPOINT_95 = "PersistentStorage Directory"
+RTF_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*{\\rtf")
+_COMPOUND_SIGNATURE = b"\xd0\xcf\x11\xe0"
+# The module of each zipped format's pass, by the folder or the part that holds its text.
+_ZIP_PASSES = {"word": "docx", "ppt": "pptx", "xl": "xlsx", "content.xml": "odf"}
 _NOT_A_DOCUMENT = "is damaged or cut off, or is not the document that its name says. Save it again."
 # How the formats from before the compound file start.
 _OLD_SIGNATURES = {
@@ -25,55 +32,28 @@ def prepare(data: bytes, kind: str | None) -> Prepared:
             return _prepare_zip(package.Package(data))
         except package.ZIP_ERRORS as error:
             raise damaged(error) if kind else InvalidRequestError(_NOT_A_DOCUMENT) from None
-    if data.startswith(compound.SIGNATURE):
+    if data.startswith(_COMPOUND_SIGNATURE):
+        from . import legacy
+
         try:
-            return _prepare_compound_file(data, kind)
+            return legacy.prepare(data, kind)
         except (struct.error, IndexError):
             raise damaged("a structure in it is cut off") from None
-    if rtf.START.match(data):
+    if RTF_START.match(data):
+        from . import rtf
+
         return rtf.prepare(data)
     return Prepared(data)
 
 
 def _prepare_zip(opened: package.Package) -> Prepared:
     folders = {name.partition("/")[0] for name in opened.text_parts}
-    if "word" in folders:
-        return docx.prepare(opened)
-    if "ppt" in folders:
-        return pptx.prepare(opened)
-    if "xl" in folders or "xl/workbook.bin" in opened:
-        return xlsx.prepare(opened)
-    if "content.xml" in folders:
-        return odf.prepare(opened)
-    if listing := next((name for name in opened if name.endswith(".opf")), None):
-        return epub.prepare(opened, listing)
-    return Prepared(opened.packed())
-
-
-def _prepare_compound_file(data: bytes, kind: str | None) -> Prepared:
-    # A later deck needs no pass, and opening it here would take longer than converting it.
-    if kind == "ppt" and _POWERPOINT_95.encode("utf-16-le") not in data:
-        return Prepared(data)
-    if not kind and "EncryptedPackage".encode("utf-16-le") in data:
-        raise InvalidRequestError(ENCRYPTED)
-    file = compound.CompoundFile(data)
-    if main := file.read("WordDocument"):
-        if main.startswith(doc.MAGIC):
-            return doc.prepare(data, main, file, is_readable=kind == "doc")
-        if main.startswith(word6.MAGIC):
-            return word6.prepare(main)
-        # The Macintosh and East Asian editions had marks of their own.
-        if main[1:2] in (b"\xa5", b"\xa6"):
-            raise too_old("Word 95 or earlier", ".docx")
-    if "Workbook" in file:
-        return xls.prepare(data, file.read("Workbook"))
-    # PowerPoint 97 could save its own format inside that of PowerPoint 95.
-    if "PP97_DUALSTORAGE" in file:
-        names = "PowerPoint Document", "Current User", "Pictures"
-        return Prepared(compound.packed({n: file.read(f"PP97_DUALSTORAGE/{n}") for n in names}))
-    if _POWERPOINT_95 in file or "PP40" in file:
-        raise too_old("PowerPoint 95 or earlier", ".pptx")
-    return Prepared(data)
+    if "xl/workbook.bin" in opened:
+        folders.add("xl")
+    # A zip of none of those formats may be a book.
+    name = next((name for folder, name in _ZIP_PASSES.items() if folder in folders), "epub")
+    prepared: Prepared = import_module(f".{name}", __package__).prepare(opened)
+    return prepared
 
 
 def unknown_format(data: bytes) -> InvalidRequestError:
@@ -81,7 +61,7 @@ def unknown_format(data: bytes) -> InvalidRequestError:
     for signatures, (program, extension) in _OLD_SIGNATURES.items():
         if data.startswith(signatures):
             return too_old(program, extension)
-    if data.startswith((package.SIGNATURE, compound.SIGNATURE)):
+    if data.startswith((package.SIGNATURE, _COMPOUND_SIGNATURE)):
         cause = _NOT_A_DOCUMENT
     elif data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
         cause = "is bare XML, whatever its name. Open it, and save it as .docx or .xlsx."

@@ -12,7 +12,6 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 _PAGE_BYTES = 512
-_PARAGRAPH_ENTRY_BYTES = 13
 # In a piece's stored offset, the bit that says that each character takes one byte.
 _NARROW = 1 << 30
 
@@ -31,6 +30,7 @@ class TextPiece(NamedTuple):
         return self._replace(offset=self.offset + start * self.width, length=end - start)
 
     def stored_in(self, stream: bytes) -> bytes:
+        """Give the piece's bytes."""
         return stream[self.offset : self.offset + self.length * self.width]
 
 
@@ -68,6 +68,8 @@ def structure(main: bytes, at: int, table: bytes) -> bytes:
 def read_pieces(stored: bytes, is_word_6: bool = False) -> tuple[bytes, list[TextPiece]]:
     """Give the format changes that a list of pieces starts with, as stored, and the pieces."""
     start = 0
+    # A change is the byte 1, a size of two bytes, and a body. Then come the byte 2, a size of four
+    # bytes, the pieces' edges in four bytes each, and their entries in eight.
     while stored[start] == 1:
         start += 3 + int.from_bytes(stored[start + 1 : start + 3], "little")
     count = struct.unpack_from("<I", stored, start + 1)[0] // 12
@@ -102,23 +104,26 @@ def format_pages(main: bytes, index: bytes, number_bytes: int) -> Iterator[bytes
 
 def character_runs(page: bytes) -> Iterator[FormatRun]:
     """Give the runs of a page that differ from their paragraph's style."""
-    count = page[-1]
-    edges = struct.unpack_from(f"<{count + 1}I", page)
-    for (start, end), half_offset in zip(pairwise(edges), page[4 * (count + 1) :], strict=False):
-        if at := 2 * half_offset:
-            yield FormatRun(start, end, page[at + 1 : at + 1 + page[at]])
+    for start, end, at in _entries(page, entry_bytes=1):
+        yield FormatRun(start, end, page[at + 1 : at + 1 + page[at]])
 
 
 def paragraph_runs(page: bytes) -> Iterator[FormatRun]:
     """Give the paragraphs of a page. Of their formats, it keeps only the number of the style."""
+    for start, end, at in _entries(page, entry_bytes=13):
+        # The size of the formats comes first, in one byte or after a NUL.
+        at += 1 if page[at] else 2
+        yield FormatRun(start, end, page[at : at + 2])
+
+
+def _entries(page: bytes, entry_bytes: int) -> Iterator[tuple[int, int, int]]:
+    """Give each stretch that has formats: its start, its end, and their place in the page."""
     count = page[-1]
     edges = struct.unpack_from(f"<{count + 1}I", page)
-    half_offsets = page[4 * (count + 1) :: _PARAGRAPH_ENTRY_BYTES]
-    for (start, end), half_offset in zip(pairwise(edges), half_offsets, strict=False):
-        if at := 2 * half_offset:
-            # The size of the formats comes first, in one byte or after a NUL.
-            at += 1 if page[at] else 2
-            yield FormatRun(start, end, page[at : at + 2])
+    half_places = page[4 * (count + 1) :: entry_bytes]
+    for (start, end), half_place in zip(pairwise(edges), half_places, strict=False):
+        if half_place:
+            yield start, end, 2 * half_place
 
 
 def places_of(

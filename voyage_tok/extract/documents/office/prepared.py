@@ -1,4 +1,4 @@
-"""The result of a format's pass."""
+"""What the formats' passes share: their result, their notes, and the error for an old format."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

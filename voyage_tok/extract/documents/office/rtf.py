@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ....error import InvalidRequestError
 from .prepared import HIDDEN_TEXT_NOTE, Prepared
 from .symbols import from_symbol_font, symbol
 from .words import sampled_words
 
-START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?={\\rtf)")
 _TOKEN = re.compile(
     rb"""(?P<text>
         \\u(?P<unicode>-?\d+)[ ]?(?P<fallback>\\'..|\?)?  # A character, and one for old readers
@@ -19,10 +19,6 @@ _TOKEN = re.compile(
     | \\[a-zA-Z]+-?\d*[ ]? | \\?.""",
     re.VERBOSE | re.DOTALL,
 )
-# Each format has the word that turns it on, and the words that turn it off before its group ends.
-_HIDDEN = rb"\\v1?(?![a-z\d])", rb"\\(?:v0|plain)\b"
-_DELETED = rb"\\deleted1?(?![a-z\d])", rb"\\(?:deleted0|plain)\b"
-_OTHER_FONT = rb"\\(?:f\d+|plain)\b"
 _SYMBOL_FONT = re.compile(rb"\\f(\d+)\\(?:[^;{}]|\{[^{}]*\})*?[ }]Symbol[;{]")
 # The tables of fonts, styles and lists come before the first paragraph.
 _FIRST_PARAGRAPH = re.compile(rb"\\pard\b")
@@ -31,11 +27,22 @@ _STRAY_STAR = re.compile(rb"\\\*(?<![{\\]\\\*)(?<!{\n\\\*)(?<!{\r\n\\\*)(?=\\cs\
 _FIELD = re.compile(rb"\{\\\*\\fldinst\b((?:(?!\\fld).){0,4000}+)(?=\\fldrslt)", re.DOTALL)
 _SYMBOL_FIELD = re.compile(rb'SYMBOL (\d{1,5}) \\\\f "([^"]*)"')
 _BINARY = re.compile(rb"\\bin(?<!\\\\bin)(\d{1,9}) ?")
-# The groups whose text is left out on purpose. Nothing turns them off.
-_UNREAD = rb"\\(?:(?:header|footer)[lrf]?|annotation|xe|tc|info|fldinst|sv)\b", rb"(?!)"
 # A word in the middle of a phrase, which is no name of a font, a style or a bookmark.
 _WORD_IN_PROSE = re.compile(rb" [A-Za-z]++ [a-z]++ ([a-z]{3,40}+)[ .,]")
 _BULLET = "•"
+
+
+class _Format(NamedTuple):
+    """Patterns for the control words that turn a format on, and off before its group ends."""
+
+    on: bytes
+    off: bytes = rb"(?!)"
+
+
+_HIDDEN = _Format(rb"\\v1?(?![a-z\d])", rb"\\(?:v0|plain)\b")
+_DELETED = _Format(rb"\\deleted1?(?![a-z\d])", rb"\\(?:deleted0|plain)\b")
+# Left out on purpose: page headers, comments, index entries, properties, fields' instructions.
+_UNREAD = _Format(rb"\\(?:(?:header|footer)[lrf]?|annotation|xe|tc|info|sv|fldinst)\b")
 
 
 def prepare(data: bytes) -> Prepared:
@@ -52,12 +59,13 @@ def prepare(data: bytes) -> Prepared:
         body = _FIELD.sub(_field_as_text, body)
     if b"Symbol" in tables:
         for font in _SYMBOL_FONT.findall(tables):
-            body = _rewritten(body, rb"\\f%s(?!\d)" % font, _OTHER_FONT, _from_symbol_font)
-    body = _rewritten(body, *_DELETED, _nothing)
-    shown = _rewritten(body, *_HIDDEN, _nothing)
+            in_font = _Format(rb"\\f%s(?!\d)" % font, rb"\\(?:f\d+|plain)\b")
+            body = _rewritten(body, in_font, _from_symbol_font)
+    body = _rewritten(body, _DELETED, _nothing)
+    shown = _rewritten(body, _HIDDEN, _nothing)
     notes = [HIDDEN_TEXT_NOTE] if shown != body else []
     rtf = tables + shown
-    words = sampled_words(_WORD_IN_PROSE, _rewritten(rtf, *_UNREAD, _nothing))
+    words = sampled_words(_WORD_IN_PROSE, _rewritten(rtf, _UNREAD, _nothing))
     return Prepared(rtf, notes, stored_words=words)
 
 
@@ -72,11 +80,9 @@ def _without_binary(rtf: bytes) -> bytes:
     return b"".join([*pieces, rtf[at:]])
 
 
-def _rewritten(
-    rtf: bytes, on: bytes, off: bytes, change: Callable[[re.Match[bytes]], bytes]
-) -> bytes:
-    """Change each token of text that has a format, given the patterns that turn it on and off."""
-    turns_on, turns_off = re.compile(on), re.compile(off)
+def _rewritten(rtf: bytes, wanted: _Format, change: Callable[[re.Match[bytes]], bytes]) -> bytes:
+    """Change each token of text that has the `wanted` format."""
+    turns_on, turns_off = re.compile(wanted.on), re.compile(wanted.off)
     pieces = []
     at = 0
     while start := turns_on.search(rtf, at):
@@ -100,6 +106,7 @@ def _rewritten(
 
 
 def _is_escaped(rtf: bytes, at: int) -> bool:
+    """Tell whether the backslash `at` a place is text, since an odd number of them come before."""
     before = rtf[max(at - 64, 0) : at]
     return (len(before) - len(before.rstrip(b"\\"))) % 2 == 1
 
@@ -109,6 +116,7 @@ def _nothing(_: re.Match[bytes]) -> bytes:
 
 
 def _from_symbol_font(token: re.Match[bytes]) -> bytes:
+    """Write a token of text in the font Symbol as the characters that it shows."""
     if token["unicode"]:
         shown = from_symbol_font(chr(int(token["unicode"]) & 0xFFFF))
         return b"\\u%d %s" % (ord(shown), token["fallback"] or b"")
@@ -127,9 +135,11 @@ def _field_as_text(field: re.Match[bytes]) -> bytes:
     word, bracket, end = rest.rpartition(b")")
     if not (b"\\\\up" in reading and comma and bracket):
         return field[0]
+    # The reading's braces and control words stay, since the word's own depend on them.
     formats = _TOKEN.sub(lambda token: b"" if token["text"] else token[0], reading)
     return b"{" + formats + word + end
 
 
 def _spelled(text: str) -> bytes:
+    """Write a text as a group of Unicode numbers, which no font or code page changes."""
     return b"{\\uc0%s}" % b"".join(b"\\u%d " % ord(character) for character in text)

@@ -22,6 +22,7 @@ from .prepared import Prepared
 MAGIC = b"\xdc\xa5"
 # Places in the header. Everything lies in the one stream.
 _TEXT_AT, _STORIES_AT, _FORMATS_AT, _FONTS_AT, _PIECES_AT = 0x18, 0x34, 0xB8, 0xD0, 0x160
+_CHARACTER_SET_AT, _MAC_CHARACTERS = 0x14, b"\0\1"
 _QUICK_SAVE_FLAG = 4
 _HEADER_BYTES = 1_024
 # Formats that say "deleted" (0x41) or "hidden" (0x5C). They are listed by rising code, so this
@@ -77,8 +78,9 @@ def prepare(main: bytes) -> Prepared:
 
 def _codec(main: bytes) -> str:
     """Name the code page of the first font that is not Western, if there is one."""
-    is_from_mac = main[0x14:0x16] == b"\0\1"
+    is_from_mac = main.startswith(_MAC_CHARACTERS, _CHARACTER_SET_AT)
     fonts = structure(main, _FONTS_AT, main)
+    # After the list's size, each font starts with its own size. Its fifth byte is its set.
     at = 2
     while at + 4 < len(fonts):
         if code_page := _CODE_PAGES.get(fonts[at + 4]):
@@ -88,6 +90,7 @@ def _codec(main: bytes) -> str:
 
 
 def _word_97(text: str) -> bytes:
+    """Write the least that the library takes for a file of Word 97: one piece, with no formats."""
     stored = text.encode("utf-16-le")
     pieces = stored_pieces([TextPiece(_HEADER_BYTES, len(stored) // 2, 2)])
     header = bytearray(doc.MAGIC.ljust(_HEADER_BYTES, b"\0"))

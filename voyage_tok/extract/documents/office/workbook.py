@@ -1,4 +1,4 @@
-"""Make a workbook ready to be read as tables, by another library than that of documents."""
+"""Mend a workbook for python-calamine, which reads it when it is wanted as tables."""
 
 import re
 import struct
@@ -35,7 +35,7 @@ def mended(data: bytes) -> MendedWorkbook:
             return _mended_zip(package.Package(data))
         if data.startswith(compound.SIGNATURE):
             stream = compound.CompoundFile(data).read("Workbook")
-            return MendedWorkbook(xls.with_plain_dates(data, stream), {})
+            return MendedWorkbook(xls.with_plain_dates(data, stream, xls.read_book(stream)), {})
     return MendedWorkbook(data, {})
 
 

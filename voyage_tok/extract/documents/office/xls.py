@@ -35,60 +35,57 @@ _OBJECT = b"\x15\0\x12\0"
 _SHAPES = 2, 3, 6, 9, 30
 
 
-class _Book(NamedTuple):
+class BookRecords(NamedTuple):
     """What the records of the whole book say.
 
     Attributes:
         is_shown: For each sheet, by the place where its records start.
         formats: The code of each number format that the book defines, by its id.
-        format_places: Where each cell style names its number format.
+        formats_in_use: The id of each cell style's number format, by the place where it stands.
     """
 
     is_shown: dict[int, bool]
     formats: dict[int, str]
-    format_places: list[int]
+    formats_in_use: dict[int, int]
 
 
 def prepare(data: bytes, stream: bytes) -> Prepared:
     """Mend the cell styles of a workbook, whose records are `stream`, and read its shapes."""
-    book = _read_book(stream)
+    book = read_book(stream)
     if not book.is_shown:
         return Prepared(data)
     # The library passes over a sheet that isn't where the book says.
     if not all(stream.startswith(_SHEET_START, start) for start in book.is_shown):
         raise damaged("a sheet is missing")
-    hides_cells = not all(book.is_shown.values()) or any(p.search(stream) for p in _HIDDEN_CELLS)
+    hides_sheets = not all(book.is_shown.values())
+    hides_cells = hides_sheets or any(pattern.search(stream) for pattern in _HIDDEN_CELLS)
     return Prepared(
-        _with_plain_dates(data, stream, book),
+        with_plain_dates(data, stream, book),
         [HIDDEN_CELLS_NOTE] if hides_cells else [],
         list(_shape_texts(stream, book)),
     )
 
 
-def with_plain_dates(data: bytes, stream: bytes) -> bytes:
+def with_plain_dates(data: bytes, stream: bytes, book: BookRecords) -> bytes:
     """Give a workbook whose cell styles have no Eastern date format."""
-    return _with_plain_dates(data, stream, _read_book(stream))
-
-
-def _with_plain_dates(data: bytes, stream: bytes, book: _Book) -> bytes:
     eastern = eastern_formats(book.formats)
-    places = [at for at in book.format_places if _number(stream, at) in eastern]
-    if not places:
+    if eastern.isdisjoint(book.formats_in_use.values()):
         return data
     mended = bytearray(stream)
-    for at in places:
-        struct.pack_into("<H", mended, at, PLAIN_FORMAT)
+    for at, format_id in book.formats_in_use.items():
+        if format_id in eastern:
+            struct.pack_into("<H", mended, at, PLAIN_FORMAT)
     return compound.packed({"Workbook": bytes(mended)})
 
 
-def _read_book(stream: bytes) -> _Book:
+def read_book(stream: bytes) -> BookRecords:
     """Read the records of the whole book. One that is encrypted or from before 1997 gives none."""
-    book = _Book({}, {}, [])
+    book = BookRecords({}, {}, {})
     if not stream.startswith(_EXCEL_97):
         return book
     for kind, start, end in _records(stream, 0):
         if kind == _CELL_STYLE:
-            book.format_places.append(start + 2)
+            book.formats_in_use[start + 2] = _number(stream, start + 2)
         elif kind == _FORMAT:
             book.formats[_number(stream, start)] = _characters(stream[start + 4 : end])
         elif kind == _SHEET:
@@ -109,7 +106,7 @@ def _records(stream: bytes, at: int) -> Iterator[tuple[int, int, int]]:
         yield kind, start, at
 
 
-def _shape_texts(stream: bytes, book: _Book) -> Iterator[str]:
+def _shape_texts(stream: bytes, book: BookRecords) -> Iterator[str]:
     """Give the text of each shape on a shown sheet."""
     sheets = sorted(book.is_shown)
     for found in _OBJECT_TEXT.finditer(stream, sheets[0]):
@@ -120,6 +117,7 @@ def _shape_texts(stream: bytes, book: _Book) -> Iterator[str]:
 
 
 def _continued_text(stream: bytes, at: int, length: int) -> str:
+    """Join a text of `length` units of UTF-16 from the records that start `at` a place."""
     pieces = []
     for kind, start, end in _records(stream, at):
         if kind != _CONTINUE or length <= 0:
