@@ -293,6 +293,7 @@ TEXTS = {
         old_workbook(7, objects=[(25, "A comment"), (6, "Open ", "毎日")]),
         cell(7) + "\n\nOpen 毎日",
     ),
+    "printer's settings.xls": (old_workbook(7, records=b"\x4d\0\0\2" + bytes(512)), cell(7)),
     "built-in date.xls": (old_workbook(46_024, format_id=31), cell("2026-01-02")),
     "built-in date.xlsx": (
         edited(
@@ -429,6 +430,15 @@ FAILURES = {
     "2.doc": (b"\xdb\xa5\x2d\0" + bytes(999), "^is in the old format of an early Word"),
     "4.xls": (b"\x09\x04\x06\0" + bytes(999), "^is in the old format of Excel 4"),
     "hole.doc": (old_word("One", "\0" * 99, "two\r"), "a part of its text is missing"),
+    **{
+        name: (data, "a part of it is missing")
+        for name, data in {
+            "hole.rtf": r"{\rtf1 One " + "\0" * 512 + "two}",
+            "hole.ppt": compound.packed({"PowerPoint Document": b"a" + bytes(512) + b"b"}),
+            "hole in a sheet.xls": old_workbook(7, records=bytes(512)),
+            "hole in strings.xls": old_workbook(7, records=b"\xfc\0\0\2" + bytes(512)),
+        }.items()
+    },
     "lost sheet.xls": (
         old_workbook(7).replace(b"\x09\x08\x10\0\0\6\x10\0", bytes(8)),
         "a sheet is missing",

@@ -232,8 +232,8 @@ def _record(kind, body=b""):
     return struct.pack("<HH", kind, len(body)) + body
 
 
-def old_workbook(number, format_id=0, objects=(), is_hidden=False):
-    """An .xls of one cell. Each of the `objects` is its kind and the pieces of its text."""
+def old_workbook(number, format_id=0, objects=(), is_hidden=False, records=b""):
+    """An .xls of `records` and a cell. Each of `objects` is a kind and the pieces of a text."""
 
     def begin(kind):
         return _record(0x809, struct.pack("<HH12x", 0x600, kind))
@@ -243,7 +243,7 @@ def old_workbook(number, format_id=0, objects=(), is_hidden=False):
         style = struct.pack("<HH16x", 0, format_id)
         return begin(5) + _record(0xE0, style) + _record(0x85, sheet) + _record(0x0A)
 
-    sheet = begin(0x10) + _record(0x203, struct.pack("<HHHd", 0, 0, 0, number))
+    sheet = begin(0x10) + records + _record(0x203, struct.pack("<HHHd", 0, 0, 0, number))
     for kind, *pieces in objects:
         sheet += _record(0x5D, struct.pack("<HHH20x", 0x15, 0x12, kind))
         sheet += _record(0x1B6, struct.pack("<10xH6x", sum(map(len, pieces))))

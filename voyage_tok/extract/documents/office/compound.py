@@ -11,7 +11,6 @@ import olefile
 
 from ..document import damaged
 
-SIGNATURE = olefile.MAGIC[:4]
 _SECTOR_BYTES = 4_096
 # How many of the table's sectors the header has room to list.
 _TABLE_SECTORS = 109

@@ -28,7 +28,6 @@ _FURIGANA_FIELD = re.compile(
     r"(\x13 ?EQ [^\x13-\x15]*?\\up ?\d+\([^\x13-\x15]*?\)[,;])[^\x13-\x15]*(\) ?\x14?\x15)"
 )
 _SYMBOL_FIELD = re.compile(r'\x13 ?SYMBOL (\d{1,5}) \\f "([^"]*)"[^\x13-\x15]*\x14?\x15', re.I)
-# What a disk or a download leaves where data was lost.
 _HOLE = "\0" * 64
 _ASTRAL = re.compile(r"[\U00010000-\U0010ffff]")
 _PARAGRAPH_START = re.compile(rb"[\r\7]([ -~]{3,200})")
@@ -49,7 +48,7 @@ def prepare(
     stories = Stories._make(struct.unpack_from("<7I", main, STORIES_AT))
     text = "".join(_text(piece, main) for piece in pieces)
     # The library passes over a piece that lies outside the stream, and over NULs.
-    if len(text) < stories.body or _HOLE in text[: stories.body]:
+    if len(text) < stories.body or _HOLE in text:
         raise damaged("a part of its text is missing")
     edits, hides_text = format_edits(text, pieces, main, table)
     edits |= _field_edits(text, edits)

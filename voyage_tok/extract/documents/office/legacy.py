@@ -1,19 +1,20 @@
 """Tell which of Office's formats from before 2007 a compound file holds, and run its pass."""
 
 from ....error import InvalidRequestError
-from ..document import ENCRYPTED
+from ..document import ENCRYPTED, damaged
 from . import compound, doc, word6, xls
-from .prepared import Prepared, too_old
+from .prepared import HOLE, Prepared, too_old
 
 # A stream that only PowerPoint 95 writes.
 _POWERPOINT_95 = "PersistentStorage Directory"
+# A short deck is padded to this size, and later changes are saved after that.
+_PADDED_BYTES = 4_096
+# A deck holds its themes as zips, in which Office leaves this room for growth.
+_ZIP_PADDING = b"\x28\xa0\0\2" + HOLE
 
 
 def prepare(data: bytes, kind: str | None) -> Prepared:
     """Make a file ready for the library, which took it for the format `kind`, if for any."""
-    # A later deck needs no pass, and opening it here would take longer than converting it.
-    if kind == "ppt" and _POWERPOINT_95.encode("utf-16-le") not in data:
-        return Prepared(data)
     if not kind and "EncryptedPackage".encode("utf-16-le") in data:
         raise InvalidRequestError(ENCRYPTED)
     file = compound.CompoundFile(data)
@@ -34,4 +35,12 @@ def prepare(data: bytes, kind: str | None) -> Prepared:
         return Prepared(compound.packed(streams))
     if _POWERPOINT_95 in file or "PP40" in file:
         raise too_old("PowerPoint 95 or earlier", ".pptx")
+    if _has_hole(file.read("PowerPoint Document")):
+        raise damaged("a part of it is missing")
     return Prepared(data)
+
+
+def _has_hole(deck: bytes) -> bool:
+    """Check a deck's records. Pictures lie elsewhere, so only padding rightly has runs of NULs."""
+    records = deck[:_PADDED_BYTES].rstrip(b"\0") + deck[_PADDED_BYTES:].rstrip(b"\0")
+    return HOLE in records.replace(_ZIP_PADDING, b" ")

@@ -13,7 +13,7 @@ from . import package
 from .prepared import Prepared, too_old
 
 RTF_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*{\\rtf")
-_COMPOUND_SIGNATURE = b"\xd0\xcf\x11\xe0"
+COMPOUND_SIGNATURE = b"\xd0\xcf\x11\xe0"
 # The module of each zipped format's pass, by the folder or the part that holds its text.
 _ZIP_PASSES = {"word": "docx", "ppt": "pptx", "xl": "xlsx", "content.xml": "odf"}
 _NOT_A_DOCUMENT = "is damaged or cut off, or is not the document that its name says. Save it again."
@@ -32,7 +32,7 @@ def prepare(data: bytes, kind: str | None) -> Prepared:
             return _prepare_zip(package.Package(data))
         except package.ZIP_ERRORS as error:
             raise damaged(error) if kind else InvalidRequestError(_NOT_A_DOCUMENT) from None
-    if data.startswith(_COMPOUND_SIGNATURE):
+    if data.startswith(COMPOUND_SIGNATURE):
         from . import legacy
 
         try:
@@ -61,7 +61,7 @@ def unknown_format(data: bytes) -> InvalidRequestError:
     for signatures, (program, extension) in _OLD_SIGNATURES.items():
         if data.startswith(signatures):
             return too_old(program, extension)
-    if data.startswith((package.SIGNATURE, _COMPOUND_SIGNATURE)):
+    if data.startswith((package.SIGNATURE, COMPOUND_SIGNATURE)):
         cause = _NOT_A_DOCUMENT
     elif data.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
         cause = "is bare XML, whatever its name. Open it, and save it as .docx or .xlsx."

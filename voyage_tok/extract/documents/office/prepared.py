@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ....error import InvalidRequestError
 
+# What a disk or a download leaves where data was lost.
+HOLE = bytes(512)
 HIDDEN_CELLS_NOTE = "has hidden or filtered sheets, rows or columns, which are not counted."
 HIDDEN_TEXT_NOTE = "has hidden text, which is not counted."
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ....error import InvalidRequestError
-from .prepared import HIDDEN_TEXT_NOTE, Prepared
+from ..document import damaged
+from .prepared import HIDDEN_TEXT_NOTE, HOLE, Prepared
 from .symbols import from_symbol_font, symbol
 from .words import sampled_words
 
@@ -51,6 +52,8 @@ def prepare(data: bytes) -> Prepared:
     if not rtf.rstrip(b"\0 \t\r\n").endswith(b"}") and rtf.count(b"{") > rtf.count(b"}"):
         raise InvalidRequestError("is damaged: it is cut off. Save it again.")
     rtf = _without_binary(rtf)
+    if HOLE in rtf.rstrip(b"\0"):
+        raise damaged("a part of it is missing")
     paragraph = _FIRST_PARAGRAPH.search(rtf)
     body_start = paragraph.start() if paragraph else 0
     tables, body = rtf[:body_start], rtf[body_start:]

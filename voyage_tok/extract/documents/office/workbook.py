@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from . import compound, package, xls, xlsx
 from .formulas import Cells
+from .passes import COMPOUND_SIGNATURE
 
 _RANGE_FROM_ROW_0 = re.compile(rb'<(?:\w+:)?dimension ref="(?:[^"]*:)?[A-Z]*0[:"][^<>]*/>')
 _HEAD_BYTES = 4_096
@@ -33,7 +34,7 @@ def mended(data: bytes) -> MendedWorkbook:
     with suppress(*package.ZIP_ERRORS, struct.error):
         if data.startswith(package.SIGNATURE):
             return _mended_zip(package.Package(data))
-        if data.startswith(compound.SIGNATURE):
+        if data.startswith(COMPOUND_SIGNATURE):
             stream = compound.CompoundFile(data).read("Workbook")
             return MendedWorkbook(xls.with_plain_dates(data, stream, xls.read_book(stream)), {})
     return MendedWorkbook(data, {})

@@ -9,17 +9,19 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..document import damaged
 from . import compound
 from .dates import PLAIN_FORMAT, eastern_formats
-from .prepared import HIDDEN_CELLS_NOTE, Prepared
+from .prepared import HIDDEN_CELLS_NOTE, HOLE, Prepared
 
 _RECORD_HEAD = struct.Struct("<HH")
 _BEGIN, _END, _CONTINUE, _PASSWORD = 0x809, 0x0A, 0x3C, 0x2F
-_SHEET, _FORMAT, _CELL_STYLE = 0x85, 0x41E, 0xE0
+_SHEET, _FORMAT, _CELL_STYLE, _STRINGS = 0x85, 0x41E, 0xE0, 0xFC
 _EXCEL_97 = struct.pack("<HHH", _BEGIN, 16, 0x600)
+_END_RECORD = _RECORD_HEAD.pack(_END, 0)
 _SHEET_START = struct.pack("<H", _BEGIN)
 _HIDDEN_BITS = 3
 # The record of some columns, and that of a row, with the bit that hides them.
@@ -52,11 +54,14 @@ class BookRecords(NamedTuple):
 def prepare(data: bytes, stream: bytes) -> Prepared:
     """Mend the cell styles of a workbook, whose records are `stream`, and read its shapes."""
     book = read_book(stream)
-    if not book.is_shown:
-        return Prepared(data)
+    sheet_starts = sorted(book.is_shown)
     # The library passes over a sheet that isn't where the book says.
-    if not all(stream.startswith(_SHEET_START, start) for start in book.is_shown):
+    if not all(stream.startswith(_SHEET_START, start) for start in sheet_starts):
         raise damaged("a sheet is missing")
+    if any(_has_hole(stream, *edges) for edges in pairwise([0, *sheet_starts, len(stream)])):
+        raise damaged("a part of it is missing")
+    if not sheet_starts:
+        return Prepared(data)
     hides_sheets = not all(book.is_shown.values())
     hides_cells = hides_sheets or any(pattern.search(stream) for pattern in _HIDDEN_CELLS)
     return Prepared(
@@ -104,6 +109,23 @@ def _records(stream: bytes, at: int) -> Iterator[tuple[int, int, int]]:
         start = at + _RECORD_HEAD.size
         at = start + size
         yield kind, start, at
+
+
+def _has_hole(stream: bytes, first: int, last: int) -> bool:
+    """Tell whether records or strings are lost from the book's own records, or from a sheet's.
+
+    Pictures and a printer's settings may rightly have runs of NULs. They come before the cells,
+    so a sound sheet is not walked far.
+    """
+    last_hole = stream.rfind(HOLE, first, stream.rfind(_END_RECORD, first, last))
+    is_strings = False
+    for kind, start, end in _records(stream, first):
+        if start > last_hole + len(HOLE) or last_hole < 0:
+            break
+        is_strings = kind == _STRINGS or (kind == _CONTINUE and is_strings)
+        if kind == 0 or (is_strings and HOLE in stream[start:end]):
+            return True
+    return False
 
 
 def _shape_texts(stream: bytes, book: BookRecords) -> Iterator[str]:

@@ -15,11 +15,13 @@ PdfBytes = bytes | mmap.mmap
 
 _START = re.compile(rb"stream(?:\r\n|\r|\n)")
 _END = b"endstream"
-# Pictures, attached files and the like. No text depends on them.
+# Pictures, attached files, colour profiles and the like. No text depends on them.
 _NO_TEXT = re.compile(
-    rb"/(?:Subtype\s*+/(?!Form|Type1C|CIDFontType0C|OpenType)|Type\s*+/(?!XObject|ObjStm|CMap)"
-    rb"|(?:Function|Shading)Type|Params)"
+    rb"/(?:Subtype\s*+/(?!Form|Type1C|CIDFontType0C|OpenType)|Type\s*+/(?!XObject|CMap)"
+    rb"|N\s|(?:Function|Shading)Type|Params)"
 )
+# A stream of other objects, such as pages and fonts.
+_OBJECTS = b"/ObjStm"
 _FILTER = re.compile(rb"/(\w+)Decode\b")
 _HOLE = bytes(64)
 _ESCAPE = re.compile(rb"\\.", re.S)
@@ -79,7 +81,7 @@ def streams_in(data: PdfBytes) -> Iterator[PdfStream]:
             end = len(data)
         lead = data[at : found.start()]
         header = lead.rpartition(b" obj")[2]
-        if _NO_TEXT.search(header):
+        if _NO_TEXT.search(header) and _OBJECTS not in header:
             yield PdfStream(lead)
         else:
             yield PdfStream(lead, _FILTER.findall(header), data[found.end() : end])
