@@ -12,9 +12,10 @@ from hypothesis import HealthCheck, settings
 
 import voyage_tok
 
-from .support.samples import bos_tokenizer, write_files
+from .support import processes
+from .support.samples import WORDS, bos_tokenizer, write_files
 from .support.servers import hub_with, serve
-from .support.vocabulary import official_sdk_cache, tokenizer_folder
+from .support.vocabulary import official_sdk_cache, small_tokenizer_folder, tokenizer_folder
 
 settings.register_profile(
     "seeded",
@@ -72,6 +73,25 @@ def tokenizers_dir():
 @pytest.fixture(scope="session")
 def vo(tokenizers_dir):
     return voyage_tok.Client(tokenizers=tokenizers_dir)
+
+
+@pytest.fixture(scope="session")
+def small_tokenizers_dir(tmp_path_factory):
+    """Tokenizers that count `prose` and a few more words as the real ones do, and load at once."""
+    text = "".join(f" {word}\n\t{word}" for word in [*WORDS, "hello", "world", "word", "tea"])
+    return small_tokenizer_folder(tmp_path_factory.mktemp("small"), text)
+
+
+@pytest.fixture(scope="session")
+def small_vo(small_tokenizers_dir):
+    """A client for scans on worker processes, each of which loads the tokenizer again."""
+    return voyage_tok.Client(tokenizers=small_tokenizers_dir)
+
+
+@pytest.fixture
+def small_vocabulary(monkeypatch, small_tokenizers_dir):
+    """Spare each process that the test starts the second that the whole vocabulary takes to load."""
+    monkeypatch.setattr(processes, "tokenizer_folder", lambda: small_tokenizers_dir)
 
 
 @pytest.fixture(scope="session")

@@ -58,6 +58,25 @@ def tokenizer_folder():
     return folder
 
 
+def small_tokenizer_folder(folder, text):
+    """Fill a folder with a tokenizer that loads twenty times as fast, and has other ids.
+
+    It keeps the commonest tokens and those in `text`, so it counts those words as the whole does.
+    """
+    document = json.loads(qwen_tokenizer().read_bytes())
+    model, spelled = document["model"], _spell(text.encode())
+    kept = [token for token, rank in model["vocab"].items() if rank < 5_000 or token in spelled]
+    model["vocab"] = {token: number for number, token in enumerate(kept)}
+    model["merges"] = [each for each in model["merges"] if each.replace(" ", "") in model["vocab"]]
+    for number, token in enumerate(document["added_tokens"], len(kept)):
+        token["id"] = number
+    (path := folder / "tokenizer.json").write_text(json.dumps(document, ensure_ascii=False), "utf-8")
+    for name in QWEN_MODELS:
+        (folder / name).mkdir()
+        (folder / name / "tokenizer.json").hardlink_to(path)
+    return folder
+
+
 def fill_hub_cache(cache, repo, files):
     """Put {name: path or bytes} into a Hugging Face cache, as a download would."""
     commit = "0" * 40
