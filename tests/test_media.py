@@ -257,6 +257,26 @@ def test_a_trimmed_clip_counts_the_frames_that_play(tmp_path, times):
         assert f" {played} frames" in repr(Video.from_path(path)), (seconds, packets)
 
 
+@pytest.mark.parametrize(
+    ("ticks", "gaps"),
+    [
+        (600, [20] * 9 + [21]),
+        (90_000, [2_960, 3_000, 3_040]),
+        (1_000, [33, 33, 34]),
+        (600, [20] * 15 + [25] * 15),
+        (60, [1, 6, 30, 2]),
+    ],
+)
+def test_a_variable_rate_is_optimized_from_about_ffprobes_guess(tmp_path, ticks, gaps):
+    times = list(itertools.accumulate((gaps * 20)[:59], initial=0))
+    path = write_clip(tmp_path / "a.mp4", 32, 32, 60, rate=ticks, times=times)
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        frames = int(stream.base_rate * stream.duration * stream.time_base)
+    video = Video.from_path(path, optimizer_kwargs={"max_video_tokens": 100_000})
+    assert video.num_frames == pytest.approx(frames // 2 * 2, abs=2)
+
+
 def test_optimizing_fits_the_context(vo, tmp_path):
     path = write_clip(tmp_path / "a.mp4", 1280, 720, 60, rate=30)
     assert usage(vo, [path])[3] == 49_371

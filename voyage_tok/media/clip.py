@@ -3,9 +3,9 @@
 from typing import IO
 
 from ..error import VideoProcessingError, VoyageError
-from .edits import played_frames
 from .measured import Clip
 from .mediainfo import fields_of
+from .mp4 import playback_of
 
 _GENERAL = "Format", "CodecID", "IsTruncated", "VideoCount"
 _SIZE = "Width", "Height", "FrameCount", "Source_FrameCount"
@@ -21,7 +21,7 @@ def measure_clip(file: IO[bytes], size: int) -> Clip | None:
             milliseconds, rate, top_rate, numerator, denominator = (
                 _number(field("video", name)) for name in _TIMING
             )
-        played = played_frames(file, size) if container == "MPEG-4" and not truncated else None
+        playback = playback_of(file, size) if container == "MPEG-4" and not truncated else None
     except VoyageError:
         raise
     except Exception as error:  # Each kind of file, such as an archive's member, has its own.
@@ -34,14 +34,14 @@ def measure_clip(file: IO[bytes], size: int) -> Clip | None:
         raise VideoProcessingError(f"has no video in it (its format is {container}). Leave it out.")
     if container == "MPEG-4":
         container = "QuickTime" if brand.strip() == "qt" else "MP4"
-    frames = played or stored or frames
+    frames = playback.frames if playback else stored or frames
     if not (width and height and frames):
         raise VideoProcessingError(
             "is a video that doesn't state its size or frame count. Save it again as an MP4."
         )
-    # The SDK optimizes by ffprobe's figures: the top rate if it varies, and whole microseconds.
+    # The SDK optimizes by ffprobe's figures: its guess at a varying rate, and whole microseconds.
     if top_rate > rate or not (rate or numerator):
-        rate, seconds = top_rate, milliseconds / 1000
+        rate, seconds = playback.rate if playback else top_rate, milliseconds / 1000
     else:
         rate = numerator / denominator if numerator and denominator else rate
         seconds = round(frames / rate, 6) if rate else 0

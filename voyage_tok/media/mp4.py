@@ -1,40 +1,57 @@
-"""Count the frames that an MP4 or QuickTime clip plays.
+"""The times of an MP4 or QuickTime clip's frames, of which MediaInfo gives only a summary."""
 
-Trimming without re-encoding keeps frames that others depend on, and adds an edit list to say which
-spans of time to play. MediaInfo only multiplies their length by the mean frame rate.
-"""
-
+import math
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate, zip_longest
-from typing import IO
+from typing import IO, NamedTuple
 
 from ..error import VideoProcessingError
 
 _MAX_FRAMES = 2_000_000
 _NO_BOX = range(0)
+# ffprobe guesses a rate from so many frames, and takes a finer grid than this for jitter.
+_PROBED_FRAMES, _FINEST_RATE = 99, 500
 
 
-def played_frames(file: IO[bytes], size: int) -> int | None:
-    """Count the first video track's frames whose time lies in an edit, or None without edits."""
+class Playback(NamedTuple):
+    """The frames that a clip plays, and the rate that ffprobe would give if it varies."""
+
+    frames: int
+    rate: float
+
+
+def playback_of(file: IO[bytes], size: int) -> Playback | None:
+    """Read the first video track. None if it is fragmented, and so keeps its times elsewhere."""
     movie = next(_boxes(file, range(size), b"moov"), _NO_BOX)
     tracks = _boxes(file, movie, b"trak")
     videos = (each for each in tracks if _read(file, each, b"mdia/hdlr")[8:12] == b"vide")
     track = next(videos, _NO_BOX)
-    edits = _read(file, track, b"edts/elst")
-    # A fragmented clip keeps its frames' times elsewhere.
-    if not edits or any(_boxes(file, movie, b"mvex")):
+    durations = _per_frame(_read(file, track, b"mdia/minf/stbl/stts"))
+    if not durations or any(_boxes(file, movie, b"mvex")):
         return None
-    starts = accumulate(_per_frame(_read(file, track, b"mdia/minf/stbl/stts")), initial=0)
-    delays = _per_frame(_read(file, track, b"mdia/minf/stbl/ctts"))
-    times = sorted(map(sum, zip_longest([*starts][:-1], delays, fillvalue=0)))
-    scale = _ticks(_read(file, track, b"mdia/mdhd")) / _ticks(_read(file, movie, b"mvhd"))
-    return sum(
-        bisect_left(times, start + round(length * scale)) - bisect_left(times, start)
-        for length, start in _entries(edits, ">Qq4x" if edits[0] else ">Ii4x")
-        if start != -1  # A pause.
-    )
+    ticks, frames = _ticks(_read(file, track, b"mdia/mdhd")), len(durations)
+    # Trimming without re-encoding keeps frames that others depend on, and lists what to play.
+    if edits := _read(file, track, b"edts/elst"):
+        delays = _per_frame(_read(file, track, b"mdia/minf/stbl/ctts"))
+        starts = accumulate(durations[:-1], initial=0)
+        times = sorted(map(sum, zip_longest(starts, delays, fillvalue=0)))
+        scale = ticks / _ticks(_read(file, movie, b"mvhd"))
+        frames = sum(
+            bisect_left(times, start + round(length * scale)) - bisect_left(times, start)
+            for length, start in _entries(edits, ">Qq4x" if edits[0] else ">Ii4x")
+            if start != -1  # A pause.
+        )
+    return Playback(frames, _rate(durations[:_PROBED_FRAMES][:-1], ticks))
+
+
+def _rate(gaps: list[int], ticks: int) -> float:
+    """Give the lowest rate on whose grid all the frames lie, or if they jitter their mean rate."""
+    if sum(gaps) <= 0:
+        return 0
+    grid = ticks / math.gcd(*gaps)
+    return grid if grid < _FINEST_RATE else ticks * len(gaps) / sum(gaps)
 
 
 def _boxes(file: IO[bytes], parent: range, name: bytes) -> Iterator[range]:
