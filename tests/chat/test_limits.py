@@ -1,5 +1,6 @@
 """Every way in which a template can loop or grow meets a limit, and real work doesn't."""
 
+import sys
 import time
 import tracemalloc
 
@@ -70,7 +71,10 @@ def test_the_stated_limits(chat, source, limit):
         "{% for n in [40] recursive %}{% if n %}{{ loop([n - 1] * 2) }}{% endif %}{% endfor %}",
         "{% set s = big * 99 %}" + "{{ 'xy' in s }}" * 300,
         "{% set s = big * 99 %}" + "{{ 'xy' is in s }}" * 300,
-        "{% set t = (1,) * 300000 %}" + "{{ {}[t] }}" * 300,
+        pytest.param(
+            "{% set t = (1,) * 300000 %}" + "{{ {}[t] }}" * 300,
+            marks=pytest.mark.skipif(sys.version_info >= (3, 14), reason="a tuple keeps its hash"),
+        ),
         "{{ big | select('in', [big[1:]] * 99 + many) | list }}",
         "{{ big | selectattr('0.' * 999 ~ '0') | first }}{{ big | rejectattr('0.0') | first }}",
         "{{ ([[1]] * 99999) | sum(start=[]) }}",
