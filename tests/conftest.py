@@ -38,6 +38,12 @@ def clean_environment(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Add a worker, to use the core of one that waits for a server or a timeout."""
+    return (yield) + 1
+
+
 def pytest_sessionstart(session):
     # Once, before parallel workers would each build it in the same place.
     if not hasattr(session.config, "workerinput"):
@@ -90,7 +96,7 @@ def small_vo(small_tokenizers_dir):
 
 @pytest.fixture
 def small_vocabulary(monkeypatch, small_tokenizers_dir):
-    """Spare each process that the test starts the second that the whole vocabulary takes to load."""
+    """Spare each process that the test starts the second that the real vocabulary loads in."""
     monkeypatch.setattr(processes, "tokenizer_folder", lambda: small_tokenizers_dir)
 
 

@@ -70,7 +70,9 @@ def small_tokenizer_folder(folder, text):
     model["merges"] = [each for each in model["merges"] if each.replace(" ", "") in model["vocab"]]
     for number, token in enumerate(document["added_tokens"], len(kept)):
         token["id"] = number
-    (path := folder / "tokenizer.json").write_text(json.dumps(document, ensure_ascii=False), "utf-8")
+    (path := folder / "tokenizer.json").write_text(
+        json.dumps(document, ensure_ascii=False), "utf-8"
+    )
     for name in QWEN_MODELS:
         (folder / name).mkdir()
         (folder / name / "tokenizer.json").hardlink_to(path)
