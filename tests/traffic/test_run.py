@@ -18,6 +18,8 @@ from ..metering.samples import TOKEN, reply
 from ..support.processes import COMMAND, cli, environment
 from ..support.wheels import ROOT
 
+pytestmark = pytest.mark.usefixtures("small_vocabulary")
+
 # The program's own sitecustomize. It also keeps every process here from looking up any name.
 OWN_SITECUSTOMIZE = """
 import sys
