@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import voyage_tok
 from voyage_tok.error import InvalidRequestError, TokenizerError, VoyageError
-from voyage_tok.scan import workers
+from voyage_tok.scan import parts, workers
 
 from ..extract.test_readers import parquet_bytes
 from ..support.processes import cli
@@ -25,16 +25,22 @@ def names(paths, folder):
     return sorted(os.path.relpath(path, folder) for path in paths)
 
 
+@pytest.fixture
+def small_parts(monkeypatch):
+    for module in parts, workers:
+        monkeypatch.setattr(module, "PART_BYTES", 800_000)
+
+
 @pytest.fixture(scope="module")
 def dataset(vo, tmp_path_factory):
-    """A folder large enough to be shared out in parts, and the estimate of its texts."""
+    """A folder large enough to be shared out in small parts, and the estimate of its texts."""
     pool = [prose(150, seed) for seed in range(200)]
-    rows = [f"{n} {pool[n % 200]}" for n in range(16_000)]
+    rows = [f"{n} {pool[n % 200]}" for n in range(1_600)]
     documents = [prose(300, seed) for seed in range(30)] + [prose(350_000)]
     files = {f"docs/{n:02}.md": text for n, text in enumerate(documents)}
     lines = [json.dumps({"text": text}, ensure_ascii=False) for text in rows]
     files["rows.jsonl"] = "\n".join([*lines, '{"text": ""}'])
-    files["rows.parquet"] = parquet_bytes([{"text": text} for text in rows], row_group_size=1_000)
+    files["rows.parquet"] = parquet_bytes([{"text": text} for text in rows], row_group_size=100)
     texts = [piece for text in documents for piece in vo.split(text, MODEL, 32_000)] + rows * 2
     return write_files(tmp_path_factory.mktemp("dataset"), files), vo.estimate(texts, MODEL)
 
@@ -42,13 +48,14 @@ def dataset(vo, tmp_path_factory):
 def check(report, dataset):
     folder, expected = dataset
     assert report.total.totals() == expected.totals()
-    assert [(each.path, each.row) for each in report.problems] == [(f"{folder}/rows.jsonl", 16_001)]
+    assert [(each.path, each.row) for each in report.problems] == [(f"{folder}/rows.jsonl", 1_601)]
     assert sum(report.files.values()).cost == expected.cost
-    assert sum(report.lengths.values()) > 32_000
+    assert sum(report.lengths.values()) > 3_200
 
 
 @pytest.mark.parametrize("executor", ["default", "one thread", "spawn", "own processes"])
-def test_the_total_is_that_of_the_same_inputs_in_memory(vo, dataset, executor, monkeypatch):
+@pytest.mark.usefixtures("small_parts")
+def test_the_total_is_that_of_the_same_inputs_in_memory(small_vo, dataset, executor, monkeypatch):
     monkeypatch.setattr(workers, "_needs_processes", lambda *_: executor == "own processes")
     read = []
     with (
@@ -57,13 +64,15 @@ def test_the_total_is_that_of_the_same_inputs_in_memory(vo, dataset, executor, m
     ):
         chosen = {"one thread": thread, "spawn": spawn}.get(executor)
         check(
-            vo.scan(dataset[0], MODEL, executor=chosen, progress=lambda *n: read.append(n)), dataset
+            small_vo.scan(dataset[0], MODEL, executor=chosen, progress=lambda *n: read.append(n)),
+            dataset,
         )
     assert sum(size for size, _ in read) == pytest.approx(read[0][1], abs=10)
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_on_a_dask_cluster_that_loses_its_workers(vo, dataset, monkeypatch):
+@pytest.mark.usefixtures("small_parts", "small_vocabulary")
+def test_on_a_dask_cluster_that_loses_its_workers(small_vo, dataset, monkeypatch):
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
@@ -81,13 +90,13 @@ def test_on_a_dask_cluster_that_loses_its_workers(vo, dataset, monkeypatch):
                     os.kill(victims.pop(), signal.SIGKILL)
 
             check(
-                vo.scan(dataset[0], MODEL, executor=client.get_executor(), progress=kill_one),
+                small_vo.scan(dataset[0], MODEL, executor=client.get_executor(), progress=kill_one),
                 dataset,
             )
             assert not victims
 
             monkeypatch.setattr(workers, "_CLUSTER_PATIENCE_SECONDS", 1)
-            chunks = vo.chunks(dataset[0], MODEL, executor=client.get_executor())
+            chunks = small_vo.chunks(dataset[0], MODEL, executor=client.get_executor())
             next(chunks)
             cluster.scale(0)
             while client.nthreads():
@@ -96,6 +105,7 @@ def test_on_a_dask_cluster_that_loses_its_workers(vo, dataset, monkeypatch):
                 list(chunks)
 
 
+@pytest.mark.usefixtures("small_parts")
 def test_a_file_that_fails_in_a_late_part_leaves_no_trace(vo, dataset, tmp_path):
     broken = (dataset[0] / "rows.jsonl").read_bytes() + b"\n\xff"
     report = vo.scan(write_files(tmp_path, {"a.jsonl": broken, "b.txt": "a"}), MODEL)
