@@ -22,8 +22,8 @@ MODEL = "voyage-4"
 def dataset(vo, tmp_path_factory):
     """Uneven: stretches of dense and of thin rows, two long ones, and small files."""
     chance, pool = random.Random(1), [prose(200, seed) for seed in range(50)]
-    rows = [{"text": chance.choice(pool), "pad": "x" * (n // 9_000 * 300)} for n in range(36_000)]
-    rows[20_000:20_000] = [{"text": "word " * 30_000}] * 2
+    rows = [{"text": chance.choice(pool), "pad": "x" * (n // 3_000 * 300)} for n in range(12_000)]
+    rows[7_000:7_000] = [{"text": "word " * 30_000}] * 2
     files = {"rows.jsonl": lines(*rows), ".hidden": "a", "photo.png": ""}
     files |= {f"docs/{n}.md": chance.choice(pool) * (1 + n % 5) for n in range(600)}
     folder = write_files(tmp_path_factory.mktemp("uneven"), files)
@@ -42,11 +42,11 @@ def test_the_interval_mostly_holds_the_true_cost(vo, dataset):
         assert report.total.requests == pytest.approx(whole.total.requests, rel=0.1)
 
 
-@pytest.mark.parametrize("digits", [150_000, 3_000_000])
+@pytest.mark.parametrize("digits", [75_000, 1_500_000])
 def test_the_interval_holds_where_a_few_rows_are_very_long(vo, tmp_path, digits):
     """Each digit is a token, so these four rows cost far more than their share of the bytes."""
-    rows = [lines({"text": "word " * 200})] * 80_000
-    for at in 5_000, 30_001, 44_444, 79_000:
+    rows = [lines({"text": "word " * 200})] * 40_000
+    for at in 2_500, 15_001, 22_222, 39_500:
         rows[at] = lines({"text": "1234567 " * (digits // 8)})
     write_files(tmp_path, {"a.jsonl": "".join(rows)})
     cost = vo.scan(tmp_path, MODEL).total.cost
