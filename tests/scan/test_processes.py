@@ -11,6 +11,8 @@ import pytest
 from ..support.processes import COMMAND, cli, environment, python, run
 from ..support.samples import pdf_bytes, write_files
 
+pytestmark = pytest.mark.usefixtures("small_vocabulary")
+
 # On two cores, only a very large job would be given worker processes.
 WITH_WORKERS = """
 import sys

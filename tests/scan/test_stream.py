@@ -196,12 +196,12 @@ def crash(file):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def test_a_file_that_kills_its_worker_fails_alone(vo, tmp_path, monkeypatch):
+def test_a_file_that_kills_its_worker_fails_alone(small_vo, tmp_path, monkeypatch):
     write_files(tmp_path, {"a.txt": "a", "b.crash": "b", "c.txt": "c", "d.txt": "d"})
     monkeypatch.setattr(parts, "PART_BYTES", 40_000)
     monkeypatch.setattr(workers, "_runner", lambda reader, *_: workers._InProcesses(reader.plan))
-    report = vo.scan(tmp_path, MODEL, extract={".crash": crash})
-    assert report.total == vo.estimate(["a", "c", "d"], MODEL)
+    report = small_vo.scan(tmp_path, MODEL, extract={".crash": crash})
+    assert report.total == small_vo.estimate(["a", "c", "d"], MODEL)
     assert "its worker failed" in report.failed[f"{tmp_path}/b.crash"]
 
 
@@ -265,6 +265,7 @@ def test_batch_says_when_the_jobs_cant_all_be_in_flight(vo, tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("limit", [100, 20_000, 3_000_000])
+@pytest.mark.usefixtures("small_vocabulary")
 def test_a_full_disk_stops_batch_and_keeps_what_was_there(tmp_path, limit):
     write_files(tmp_path, {"in/a.txt": "a"})
     assert cli("batch", "in", "--out", "out", cwd=tmp_path).returncode == 0
