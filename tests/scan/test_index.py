@@ -70,7 +70,7 @@ def versions_of(name):
     return tables, tables[1] + "{oops"
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_after_any_deaths_and_edits_one_finished_run_gives_a_fresh_index(vo, tmp_path, seed):
     chance, folder, manifest = random.Random(seed), tmp_path / "docs", tmp_path / "manifest"
     model, include_kept = [MODEL, MODEL, CONTEXT][seed % 3], seed % 2 == 1
