@@ -16,9 +16,11 @@ from voyage_tok import Meter, read_ledger
 from voyage_tok.error import InvalidRequestError, LedgerError
 from voyage_tok.metering import books
 
-from ..support.processes import cli, python
+from ..support.processes import COMMAND, python, run
 from ..support.vocabulary import official_sdk_cache
 from .samples import TOKEN, body, catalog_with, reply
+
+pytestmark = pytest.mark.usefixtures("small_vocabulary")
 
 
 def fleet(function, url, options, *arguments):
@@ -29,7 +31,7 @@ def fleet(function, url, options, *arguments):
 
 
 def seen_by_another_process(ledger):
-    return json.loads(cli("usage", ledger, "--json").stdout)["total"]
+    return json.loads(run([*COMMAND, "usage", ledger, "--json"]).stdout)["total"]
 
 
 def test_32_senders_stop_within_one_request_of_the_budget(ledger, voyage):
