@@ -270,6 +270,7 @@ def test_damaged_files_are_all_accounted_for(vo, tmp_path, name):
         ("endless.csv", b"a", "64,000,000 characters"),
     ],
 )
+@pytest.mark.usefixtures("small_vocabulary")
 def test_input_past_a_limit_is_refused_in_bounded_memory(tmp_path, name, unit, cause):
     block = unit * (10_000_000 // len(unit))
     with (tmp_path / name).open("wb") as file:
