@@ -8,6 +8,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 
 from voyage_tok import Meter, MockVoyage
 
@@ -27,6 +28,7 @@ def exported(output):
     return sums
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_each_tenant_stops_at_its_budget_and_the_metrics_agree(tmp_path):
     meter = Meter(ledger=tmp_path / "spend.db")
     meter.set_budget(100 * TOKEN, period="month", tenant="*")

@@ -165,6 +165,7 @@ def test_bodies_and_replies_as_streams(voyage):
     assert figures(meter) == (400 * TOKEN, 4, 0)
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_libraries_that_are_imported_later_are_metered_and_none_is_imported_for_it(voyage):
     code = """if True:
         import sys, voyage_tok

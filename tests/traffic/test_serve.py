@@ -37,6 +37,7 @@ def wait_until(condition):
         time.sleep(0.01)
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_the_command_meters_and_stops_cleanly(voyage, tmp_path):
     options = (
         "--upstream",
