@@ -164,6 +164,7 @@ def test_exit_statuses(arguments, status, message):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_hostile_names_and_cells_stay_text(tmp_path):
     header = ",".join(name.removesuffix(".txt") for name in HOSTILE)
     files = dict.fromkeys(HOSTILE, "a") | {"@table.csv": f'{header}\na,"b,c,d\n'}
@@ -201,6 +202,7 @@ def started(*arguments):
 
 
 @pytest.mark.parametrize("command", ["count", "estimate", "batch"])
+@pytest.mark.usefixtures("small_vocabulary")
 def test_ctrl_c_ends_it_quietly(tmp_path, command):
     with started(command, *["--out", tmp_path] * (command == "batch")) as process:
         # More than a pipe holds, so the command is at work when this returns, and then waits.
@@ -212,6 +214,7 @@ def test_ctrl_c_ends_it_quietly(tmp_path, command):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_a_closed_pipe_ends_it_quietly(tmp_path):
     with started("tokens", write_files(tmp_path, {"a": prose(50_000)}) / "a") as process:
         process.stdout.readline()
