@@ -31,6 +31,7 @@ print(*set(ThreadPoolExecutor(16).map(work, range(160))))
 
 @pytest.mark.parametrize("parallelism", [None, "true"])
 @pytest.mark.parametrize("own_folder", [False, True])
+@pytest.mark.usefixtures("small_vocabulary")
 def test_fork_after_a_count(tmp_path, parallelism, own_folder):
     code = """
 import os, signal, sys, voyage_tok

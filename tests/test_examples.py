@@ -99,6 +99,7 @@ def chunks(tmp_path_factory):
 
 
 @pytest.mark.parametrize("flags", [[], ["--sdk"]], ids=["httpx", "official SDK"])
+@pytest.mark.usefixtures("small_vocabulary")
 def test_the_loop_is_never_refused_and_spends_the_estimate(vo, chunks, flags, tmp_path):
     if flags:
         pytest.importorskip("voyageai", reason="the official SDK is in the oracles extra")
@@ -114,6 +115,7 @@ def test_the_loop_is_never_refused_and_spends_the_estimate(vo, chunks, flags, tm
     assert len(server.seen) == estimate.requests > 100
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_the_loop_stops_before_it_passes_its_budget_even_when_run_again(chunks, tmp_path):
     with serve(endpoint := Voyage()) as server:
         options = "--base-url", server.url, "--ledger", tmp_path / "spend.db", "--budget", "0.03"

@@ -28,9 +28,10 @@ USUAL = "Tokenizers1ForQwen" if engines.is_tokenizers_1() else "Fastokens"
 
 
 @pytest.fixture(autouse=True, scope="module")
-def reference(vo):
-    """Loaded here, so that it shares nothing with the clients under test."""
-    vo.tokenize("a", MODEL)
+def reference(vo, small_vo):
+    """Loaded here, so that they share nothing with the clients under test."""
+    for client in vo, small_vo:
+        client.expecting(1e7).tokenize("a", MODEL)
 
 
 @contextlib.contextmanager
@@ -79,38 +80,42 @@ def test_every_token_of_the_vocabulary_stays_within_reach(vo, tokenizers_dir, st
         assert (ids, loaded()) == ([each.ids for each in vo.tokenize(words, MODEL)], [])
 
 
-def test_a_hint_that_is_too_low_costs_only_time(vo, tokenizers_dir):
-    words = "alpha Bravo charlie Delta echo foxtrot golf hotel india".split()
+def test_a_hint_that_is_too_low_costs_only_time(small_vo, small_tokenizers_dir):
+    words = "hello Bravo charlie Delta echo foxtrot golf hotel india".split()
     given = [*words, "cafe\u0301", *[prose(50_000)] * 10]
-    with new_process(tokenizers_dir) as (client, loaded):
+    with new_process(small_tokenizers_dir) as (client, loaded):
         small = client.expecting(10)
         first = small.tokenize(given[0], MODEL)[0]
-        assert [small.count_tokens(text, MODEL) for text in given] == vo.token_counts(given, MODEL)
-        assert first.tokens == ["alpha"]
+        assert [small.count_tokens(text, MODEL) for text in given] == small_vo.token_counts(
+            given, MODEL
+        )
+        assert first.tokens == ["hello"]
         assert loaded()[-1] == USUAL
 
 
-def test_with_no_hint_one_count_starts_quickly_and_a_loop_runs_quickly(vo, tokenizers_dir):
+def test_with_no_hint_one_count_starts_quickly_and_a_loop_runs_quickly(
+    small_vo, small_tokenizers_dir
+):
     page = [prose(6_000)]
-    expected = vo.estimate(page, MODEL, input_type="query")
-    with new_process(tokenizers_dir) as (client, loaded):
+    expected = small_vo.estimate(page, MODEL, input_type="query")
+    with new_process(small_tokenizers_dir) as (client, loaded):
         assert (client.estimate(page, MODEL, input_type="query"), loaded()) == (expected, [])
         assert (client.count_tokens("hello world", MODEL), loaded()) == (2, [USUAL])
 
 
-def test_a_stream_starts_quickly_and_goes_on_with_the_bulk_engine(vo, tokenizers_dir):
+def test_a_stream_starts_quickly_and_goes_on_with_the_bulk_engine(small_vo, small_tokenizers_dir):
     text = prose(300)
-    expected = everything(vo, text)
-    with new_process(tokenizers_dir) as (client, loaded):
+    expected = everything(small_vo, text)
+    with new_process(small_tokenizers_dir) as (client, loaded):
         stream = client.expecting(math.inf)
         assert (stream.count_tokens("hello world", MODEL), loaded()) == (2, [])
         assert (stream.count_tokens("a " * 200_000, MODEL), loaded()) == (200_001, ["Fastokens"])
         assert everything(stream, text) == expected
 
 
-def test_a_huge_list_is_its_own_hint(tokenizers_dir):
+def test_a_huge_list_is_its_own_hint(small_tokenizers_dir):
     huge = ["hello world " * 1_000] * 50_000
-    with new_process(tokenizers_dir) as (client, loaded):
+    with new_process(small_tokenizers_dir) as (client, loaded):
         for container in (huge, tuple(huge), pd.Series(huge, dtype=object)):
             next(client.batches(container, MODEL))
             assert loaded() == ["Fastokens"]
@@ -126,8 +131,8 @@ def test_a_command_leaves_later_counts_their_engine(tokenizers_dir, tmp_path, ca
         assert loaded() == [USUAL]
 
 
-def test_a_call_waits_for_the_engine_that_is_being_preloaded(tokenizers_dir):
-    with new_process(tokenizers_dir) as (client, loaded):
+def test_a_call_waits_for_the_engine_that_is_being_preloaded(small_tokenizers_dir):
+    with new_process(small_tokenizers_dir) as (client, loaded):
         before = set(threading.enumerate())
         client._loader.tokenizer(MODEL, PAGE).preload()
         assert set(threading.enumerate()) == before
@@ -157,6 +162,7 @@ def test_a_vocabulary_that_lacks_a_byte_is_never_pruned(tmp_path):
     assert outcomes[0] == outcomes[1]
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_without_fastokens():
     code = """
 import math, sys, voyage_tok
