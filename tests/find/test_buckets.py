@@ -29,7 +29,7 @@ def s3(server, monkeypatch):
     """The server, with `fill`, which gives the URL of a new bucket of some objects."""
     for name, value in S3_VARIABLES.items():
         monkeypatch.setenv(name, value)
-    once = {"config_kwargs": {"retries": {"total_max_attempts": 1}}}
+    once = {"config_kwargs": {"retries": {"total_max_attempts": 1}, "connect_timeout": 60}}
     monkeypatch.setitem(fsspec.config.conf, "s3", server.options | once)
 
     def fill(objects):
