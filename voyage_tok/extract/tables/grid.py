@@ -17,23 +17,30 @@ _HAS_NULS = Unreadable("has a run of NUL characters, where data may be lost. Get
 
 
 class GridRows(NamedTuple):
-    """A batch of lines, each with a cell for every name."""
+    """A batch of lines, each with a cell for every name.
+
+    Attributes:
+        values: All their cells in one list. With a list for each line, garbage collection is slow.
+    """
 
     names: list[str]
-    lines: list[Line]
+    values: list[str]
     numbers: list[int]
     size: int
 
     def columns(self, names: Sequence[str]) -> tuple[Sequence[int], list[Sequence[Any]]]:
         places = map(self.names.index, names)
-        return self.numbers, [[line[place] for line in self.lines] for place in places]
+        return self.numbers, [self.values[place :: len(self.names)] for place in places]
 
     def cells(self) -> Iterator[tuple[int, Cells]]:
+        width = len(self.names)
         # A separator at the end of every line makes a last column with no name and no values.
-        is_last_unnamed = self.names[-1] == f"#{len(self.names)}"
-        for number, line in zip(self.numbers, self.lines, strict=True):
-            kept = line[:-1] if is_last_unnamed and not line[-1].strip() else line
-            yield number, zip(self.names, kept, strict=False)
+        is_last_unnamed = self.names[-1] == f"#{width}"
+        for place, number in enumerate(self.numbers):
+            line = self.values[place * width : (place + 1) * width]
+            if is_last_unnamed and not line[-1].strip():
+                line.pop()
+            yield number, zip(self.names, line, strict=False)
 
     def keeps_to(self, names: frozenset[str]) -> bool:
         return names.issuperset(self.names)
@@ -102,7 +109,7 @@ class Grid:
         width = len(cells)
         # Joined files repeat their header. In a single column, its word may well be a value.
         repeats = [cells, ["\ufeff" + cells[0], *cells[1:]]] if width > 1 else []
-        lines: list[Line] = []
+        values: list[str] = []
         numbers: list[int] = []
         # A row that is sent whole repeats the names.
         size, names_size = 0, sum(map(len, self._names))
@@ -116,15 +123,15 @@ class Grid:
                 self._repeats.add(number)
             else:
                 if NUL_RUN in text:
-                    line = [_HAS_NULS]
-                lines.append(line if len(line) == width else self._fitted(number, line, width))
+                    line = [_HAS_NULS] * width
+                values += line if len(line) == width else self._fitted(number, line, width)
                 numbers.append(number)
                 size += len(text) + names_size
-            if size > SLICE_CHARS or len(lines) == BATCH_ROWS:
-                yield GridRows(self._names, lines, numbers, size)
-                lines, numbers, size = [], [], 0
-        if lines:
-            yield GridRows(self._names, lines, numbers, size)
+            if size > SLICE_CHARS or len(numbers) == BATCH_ROWS:
+                yield GridRows(self._names, values, numbers, size)
+                values, numbers, size = [], [], 0
+        if numbers:
+            yield GridRows(self._names, values, numbers, size)
 
     def _fitted(self, number: int, line: Line, width: int) -> Line:
         """Give a line the header's width, or make all its cells unreadable."""

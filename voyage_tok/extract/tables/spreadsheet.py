@@ -160,10 +160,10 @@ def _saved_lines(sheet: Any) -> Iterator[NumberedLine]:
 
 def _shown(value: object) -> str:
     """Write a value as a spreadsheet shows it: 7 and not 7.0, 0.3 and not 0.30000000000000004."""
-    if isinstance(value, bool):
-        return str(value).upper()
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() and abs(value) < 1e21 else f"{value:.15g}"
+    if isinstance(value, bool):
+        return str(value).upper()
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
         sign = "-" if value.days < 0 else ""
