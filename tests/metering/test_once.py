@@ -14,7 +14,7 @@ from voyage_tok import Meter
 from voyage_tok.error import BudgetExceededError
 
 from .samples import TOKEN, body, catalog_with, reply, words
-from .test_clients import figures
+from .test_clients import CALLS, figures
 
 URL = "http://gateway/v1/embeddings"
 
@@ -22,12 +22,6 @@ URL = "http://gateway/v1/embeddings"
 @pytest.fixture
 def estimate(vo):
     return vo.estimate([words(100)], "voyage-4")
-
-
-@pytest.fixture
-def embed(voyageai, voyage):
-    client = voyageai.Client("test", base_url=voyage.url)
-    return lambda tokens=100: client.embed([words(tokens)], "voyage-4")
 
 
 def answering(json, status=200):
@@ -174,44 +168,26 @@ def test_it_takes_its_room_in_the_minute_once(estimate, tmp_path, run, way):
     assert (asyncio.run(has_room(10)), asyncio.run(has_room(0.05))) == (True, False)
 
 
-def test_a_result_under_instrument_may_have_been_metered_so_it_is_unsettled(embed, voyage, caplog):
-    meter, elsewhere = Meter(), [embed(), embed(), embed()]
+def test_the_sdks_results_are_known(voyageai, voyage):
+    options, meter, other = {"api_key": "test", "base_url": voyage.url}, Meter(), Meter()
     with meter.instrument():
-        embed()  # It has the same size, and is not recorded.
-        for result in elsewhere[0], elsewhere[0], elsewhere[1]:
-            meter.record(result, "voyage-4")
-    meter.record(elsewhere[2], "voyage-4")
-    assert figures(meter) == (voyage.dollars, 4, 2)
-    assert caplog.text.count("leave out the call") == 1
-    assert vars(elsewhere[0]).keys() == {"embeddings", "total_tokens"}
-    dropped = weakref.ref(elsewhere.pop())
+        results = [voyageai.Embedding.create(**body(), **options)]
+        for name, arguments in CALLS.items():
+            results.append(getattr(voyageai.Client(**options), name)(**arguments))
+            results.append(asyncio.run(getattr(voyageai.AsyncClient(**options), name)(**arguments)))
+        list(map(meter.record, results * 2))
+    assert figures(meter) == (voyage.dollars, 9, 0)
+    other.record(results[0])
+    assert figures(other) == (100 * TOKEN, 1, 0)
+    assert vars(results[1]).keys() == {"embeddings", "total_tokens"}
+    dropped = weakref.ref(results.pop())
     assert dropped() is None
 
 
-@pytest.mark.parametrize(
-    ("reserved", "sent_here", "recorded_here"),
-    [(1, 0, 0), (1, 1, 1), (2, 1, 0), (2, 1, 1), (3, 2, 1), (3, 2, 2)],
-)
-def test_a_block_with_a_result_from_elsewhere_never_counts_low(
-    embed, voyage, estimate, reserved, sent_here, recorded_here
-):
-    meter, elsewhere = Meter(), embed()
-    with meter.instrument(), meter.reserve(estimate * reserved) as hold:
-        results = [embed() for _ in range(sent_here)]
-        for result in [elsewhere, *results[:recorded_here]]:
-            meter.record(hold.record(result))
-    assert meter.cost == voyage.dollars
+def test_the_sdk_in_an_executor_and_beside_a_plain_call(voyageai, voyage, estimate, ledger):
+    def embed():
+        return voyageai.Client("test", base_url=voyage.url).embed([words(100)], "voyage-4")
 
-
-def test_a_small_metered_call_doesnt_stand_for_the_blocks_own_request(embed, voyage, estimate):
-    meter, elsewhere = Meter(), embed()
-    with meter.instrument(), meter.reserve(estimate) as hold:
-        embed(5)
-        hold.record(elsewhere)
-    assert figures(meter) == (100 * TOKEN, 2, 1)
-
-
-def test_the_sdk_in_an_executor_and_beside_a_plain_call(embed, voyage, estimate, ledger):
     async def in_an_executor():
         async with meter.reserve(estimate) as hold:
             hold.record(await asyncio.get_running_loop().run_in_executor(None, embed))
@@ -225,6 +201,18 @@ def test_the_sdk_in_an_executor_and_beside_a_plain_call(embed, voyage, estimate,
         assert meter.remaining == 1 - 300 * TOKEN
     assert figures(meter) == (voyage.dollars, 3, 0)
     assert meter.report().total.predicted_tokens == 300
+
+
+def test_a_result_that_this_process_cant_have_metered_counts(voyageai, voyage):
+    client, meter = voyageai.Client("test", base_url=voyage.url), Meter()
+    earlier = [client.embed([words(100)], "voyage-4") for _ in range(3)]
+    with meter.instrument():
+        meter.record(earlier[0], "voyage-4")
+        meter.record(client.embed([words(100)], "voyage-4"))
+        meter.record(earlier[1], "voyage-4")
+        client.embed([words(100)], "voyage-4")
+    meter.record(earlier[2], "voyage-4")
+    assert figures(meter) == (voyage.dollars, 5, 0)
 
 
 @pytest.mark.parametrize("is_instrumented", [False, True])

@@ -53,10 +53,10 @@ def test_each_tier_has_more_room_and_each_model_its_own(vo, small):
 
 def test_a_request_that_can_never_fit_is_an_error_at_once(vo, small, voyage, metered):
     meter = Meter(**small)
-    with pytest.raises(InvalidRequestError, match=r"batches\(max_tokens=930\)"):
+    with pytest.raises(InvalidRequestError, match=r"batches\(max_tokens=1000\)"):
         metered(meter).post("/embeddings", json=body(1_001))
     with (
-        pytest.raises(InvalidRequestError, match=r"batches\(max_tokens=9300\)"),
+        pytest.raises(InvalidRequestError, match=r"batches\(max_tokens=10000\)"),
         Meter(tier=0).reserve(vo.estimate([words(10_001)], "voyage-4")),
     ):
         pass
@@ -174,27 +174,6 @@ def test_searches_dont_wait_for_bulk_work(ledger):
 def test_a_flood_of_searches_doesnt_starve_bulk_work_nor_the_reverse(bulk_tokens):
     share, waits = simulated(Clocked(None), bulk_tokens, 500, minutes=12)
     assert (share >= 0.2, len(waits) >= 20) == (True, True)
-
-
-@pytest.mark.parametrize("bulk_tokens", [100, 3_000, 9_300])
-def test_at_tier_0_bulk_work_leaves_a_search_its_request_and_its_tokens(bulk_tokens):
-    clock = Clocked(None, limit=(10_000, 3))
-    queue = [clock.turn(bulk_tokens) for _ in range(12)]
-    for second in range(0, 600, 2):
-        clock.now += 2
-        if second % 70 == 4:
-            assert clock.goes(clock.turn(20, is_search=True)), second
-        queue = [request for request in queue if not clock.goes(request)]
-    assert len(queue) <= 2
-
-
-@pytest.mark.parametrize(("input_type", "parts"), [("document", 2), ("query", 1)])
-def test_bulk_work_is_split_to_its_share_of_the_minute(
-    voyage, metered, small, window, input_type, parts
-):
-    request = body() | {"input": [words(88)] * 10, "input_type": input_type}
-    metered(Meter(**small)).post("/embeddings", json=request)
-    assert len(voyage.paid) == parts
 
 
 def test_which_requests_are_searches(vo, small, voyage, metered):

@@ -218,7 +218,7 @@ def test_openais_sdk(voyage):
             return await client.embeddings.create(**request | {"input": [words(2)] * 1_001})
 
     with (meter := Meter()).instrument(), openai.OpenAI(**options) as client:
-        client.embeddings.create(**request)
+        meter.record(client.embeddings.create(**request))
         assert len(asyncio.run(embed()).data) == 1_001
     assert figures(meter) == (voyage.dollars, 3, 0)
 

@@ -33,19 +33,14 @@ def reserve_and_record_count_once(voyage, meter, options, is_instrumented):
         meter.record(pool.submit(litellm.embedding, **embedding).result())
     meter.record(litellm.rerank(**ranking))
     asyncio.run(asynchronously())
-    # Outside a block, a result can't be told from one that another process made.
-    total, again = meter.report().total, 5 if is_instrumented else 0
-    assert (total.requests, total.unsettled_requests) == (7 + again, again), total
-    assert total.cost - total.unsettled_cost == voyage.dollars, total
+    assert figures(meter) == (voyage.dollars, 7, 0), figures(meter)
 
 
 def the_cache_costs_nothing(voyage, meter, options, is_instrumented):
     litellm.cache = litellm.Cache()
 
     async def embed(*sizes):
-        result = await litellm.aembedding(input=list(map(words, sizes)), **options)
-        if not is_instrumented:
-            meter.record(result)
+        meter.record(await litellm.aembedding(input=list(map(words, sizes)), **options))
         await asyncio.sleep(0.3)  # It fills its cache in a task.
 
     for _ in range(2):
@@ -64,6 +59,7 @@ def a_large_request_is_split(voyage, meter, options, is_instrumented):
         options = options | {"input": ["a b"] * 1_500}
         for result in litellm.embedding(**options), asyncio.run(litellm.aembedding(**options)):
             assert [item["index"] for item in result.data] == list(range(1_500))
+            meter.record(result)
         assert (figures(meter), voyage.refusals) == ((voyage.dollars, 4, 0), 0)
 
 

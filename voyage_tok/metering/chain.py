@@ -56,8 +56,8 @@ class Chain:
             is_quick = len(request.body) < _SMALL_BYTES and self.books.is_ready(request.model)
             order, charge = read() if is_quick else await waiting.compute(read)
         parent = self._parent(charge.name)
-        most = pacing.room_for(charge.is_search, charge.limit).tokens if charge.limit else None
-        parts = splitting.parts_of(order, most) if order and self.books.split else []
+        tokens_a_minute = charge.limit.tokens if charge.limit else None
+        parts = splitting.parts_of(order, tokens_a_minute) if order and self.books.split else []
         if order and parts:
             response = await self._send_parts(request, send, order, parts, parent)
         else:
@@ -105,7 +105,7 @@ class Chain:
         repeats: list[int | None] = []
         try:
             response = await send(request._replace(repeats=repeats))
-            if not hold.children:
+            if not hold.has_children:
                 self._enter(hold, response)
             return response
         except BaseException as error:
@@ -114,7 +114,7 @@ class Chain:
             raise
         finally:
             _sending.set(outer)
-            if hold.children:  # Another meter on this ledger has counted it.
+            if hold.has_children:  # Another meter on this ledger has counted it.
                 hold.tab.rest = Fate.NEVER_SENT
             else:
                 self._charge_repeats(hold.charge, repeats, waiting)
@@ -131,9 +131,11 @@ class Chain:
     def _enter(self, hold: Hold, response: Response) -> None:
         fate = fate_of_response(self.books, response.status, response.headers)
         if fate is Fate.ANSWERED:
-            enter_reply(hold, lambda: read_reply(response.content()))
+            self.books.counted.metered(enter_reply(hold, lambda: read_reply(response.content())))
         else:
             hold.tab.fates.append(fate)
+            if fate is Fate.NEVER_SENT:  # The mock's, which `record` must pass over as well.
+                self.books.counted.metered(hold.charge.spend.total_tokens)
 
     async def _send_parts(
         self, request: Request, send: Send, order: Order, parts: list[Order], parent: Hold | None

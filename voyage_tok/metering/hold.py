@@ -67,7 +67,7 @@ class Hold:
 
     Attributes:
         tab: Where its owner notes what became of the requests.
-        children: How many holds were made within it.
+        has_children: Whether any hold was made within it.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class Hold:
         self.books, self.charge, self._parent = books, charge, parent
         self.tab = Tab(charge.name, charge.spend, charge.is_exact)
         self.scope = books.scope()
-        self.is_open, self.children = True, 0
+        self.is_open, self.has_children = True, False
         self._id = new_id()
         self._listeners = (*books.listeners, *listeners)
         self._is_pacing = is_pacing and books.is_pacing
@@ -93,7 +93,7 @@ class Hold:
         self._sent_at: float | None = None
         self._ended_at: float | None = None
         if parent:
-            parent.children += 1
+            parent.has_children = True
             self._listeners = tuple(dict.fromkeys((*self._listeners, *parent._listeners)))
             self.charge = charge._replace(limit=charge.limit or parent.charge.limit)
 
@@ -224,7 +224,7 @@ class Hold:
     def _settle(self, transaction: Transaction) -> None:
         """Write the present state, whatever was written before."""
         charged = self.write(transaction)
-        if self.is_open or charged.requests or self.children:
+        if self.is_open or charged.requests or self.has_children:
             self._borrow(transaction)
         else:
             self._give_back(transaction)

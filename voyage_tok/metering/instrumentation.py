@@ -13,13 +13,13 @@ class Instrumentation:
         self._chain: Chain | None = chain
         patching.install()
         layers.add(chain)
-        chain.books.counted.instruments.add(self)
+        chain.books.counted.instrument(1)
 
     def undo(self) -> None:
         chain, self._chain = self._chain, None
         if chain:
             layers.remove(chain)
-            chain.books.counted.instruments.remove(self)
+            chain.books.counted.instrument(-1)
 
     def __enter__(self) -> Self:
         return self

@@ -4,6 +4,7 @@ The server counts a request at some moment between its sending and its reply. So
 its room from when it is let go until a minute after the reply.
 """
 
+import math
 from typing import NamedTuple
 
 from ..billing.estimate import _UNPAID_REQUESTS_A_MINUTE, _UNPAID_TOKENS_A_MINUTE
@@ -36,8 +37,7 @@ class Load(NamedTuple):
         return Load(self.tokens - other.tokens, self.requests - other.requests)
 
     def times(self, share: float) -> "Load":
-        """Rounded down, so that even of three requests a minute one is left, but never to 0."""
-        return Load(int(self.tokens * share), int(self.requests * share)).at_least(Load(1, 1))
+        return Load(math.ceil(self.tokens * share), math.ceil(self.requests * share))
 
     def at_least(self, other: "Load") -> "Load":
         return Load(max(self.tokens, other.tokens), max(self.requests, other.requests))
@@ -58,19 +58,13 @@ def limits(model: Model | None, tier: int | None) -> Load | None:
     return Load(tier * (model.tokens_per_minute or _NO_LIMIT), tier * model.requests_per_minute)
 
 
-def room_for(is_search: bool, limit: Load) -> Load:
-    """What searches, or else bulk work, may take of a minute."""
-    return limit if is_search else limit.times(_BULK_SHARE)
-
-
 def check_fits(model: str, load: Load, limit: Load) -> None:
     if load.tokens > limit.tokens or load.requests > limit.requests:
         unit = "tokens" if load.tokens > limit.tokens else "requests"
-        most = limit.times(_BULK_SHARE).tokens
         raise InvalidRequestError(
             f"This takes {getattr(load, unit):,} {unit}, and {model} allows "
             f"{getattr(limit, unit):,} a minute at this tier, so it can never be sent. Make "
-            f"smaller requests with batches(max_tokens={most}), and reserve each."
+            f"smaller requests with batches(max_tokens={limit.tokens}), and reserve each."
         )
 
 

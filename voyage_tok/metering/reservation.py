@@ -5,7 +5,7 @@ from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from ..billing import replies
-from ..billing.spend import UNKNOWN, priced
+from ..billing.spend import NOTHING, UNKNOWN
 from ..catalog import voyage_name
 from ..error import InvalidRequestError
 from ..wire.messages import Request, finish, is_billed
@@ -20,11 +20,6 @@ T = TypeVar("T")
 _MAY_BE_A_COPY = (
     "record() got a reply in a block whose requests were all metered already. If it is a copy of "
     "one of theirs, such as its JSON, it has counted twice: leave out the call."
-)
-_MAY_BE_METERED = (
-    "record() got a client's result while instrument() is on, and can't tell whether its request "
-    "was metered, so it is charged as unsettled. If this process sent the request, it has counted "
-    "twice: leave out the call. If another did, call instrument() there instead."
 )
 # The blocks that this thread or task is in, from the outermost in.
 _open: Following[tuple["Reservation", ...]] = Following("reservations", (), leaves_process=False)
@@ -43,7 +38,6 @@ class Reservation:
         self._around: tuple[Reservation, ...] = ()
         self._lines: set[str] = set()
         self._saw_counted_reply = False
-        self._results_passed_over = 0
 
     def record(self, reply: T) -> T:
         """Settle at what `reply` was billed, and return it. It takes what `Meter.record` takes.
@@ -52,19 +46,15 @@ class Reservation:
         """
         if self._waiting is None:
             raise InvalidRequestError("Call record() inside `with meter.reserve(...) as hold:`.")
-        hold = self._hold
-        if _adds_nothing(hold.books, reply) or self._is_repeated_line(reply):
+        if _adds_nothing(self._hold.books, reply) or self._is_repeated_line(reply):
             self._saw_counted_reply = True
-        elif replies.is_client_result(reply) and self._results_passed_over < hold.children:
-            self._results_passed_over += 1
-            hold.books.counted.remember(reply)
         else:
-            if hold.children and not hold.tab.outstanding:
-                hold.books.warn_once(_MAY_BE_A_COPY)
-            _enter(hold, reply)
-        if not hold.is_open:
-            self._conclude()
-        hold.update(self._waiting)
+            if self._hold.has_children and not self._hold.tab.outstanding:
+                self._hold.books.warn_once(_MAY_BE_A_COPY)
+            _enter(self._hold, reply)
+        if not self._hold.is_open:
+            self._free_the_rest()
+        self._hold.update(self._waiting)
         return reply
 
     def release(self) -> None:
@@ -87,7 +77,7 @@ class Reservation:
         tab = self._hold.tab
         if error is not None and tab.outstanding and tab.rest is Fate.UNKNOWN:
             tab.fates.append(fate_of_error(error))
-        self._conclude()
+        self._free_the_rest()
         self._hold.close(self._waiting)
 
     async def __aexit__(
@@ -105,17 +95,10 @@ class Reservation:
         _open.set((*self._around, self))
         return self
 
-    def _conclude(self) -> None:
-        """Settle what is left of the estimate, once the block has ended.
-
-        A block that has accounted for any request is trusted to have accounted for all. But a
-        result that was passed over may have come from elsewhere, and then the rest is its cost.
-        """
-        tab = self._hold.tab
-        if self._results_passed_over:
-            tab.keep_the_rest()
-        elif tab.fates or self._hold.children or self._saw_counted_reply:
-            tab.rest = Fate.NEVER_SENT
+    def _free_the_rest(self) -> None:
+        """A block that has accounted for any request is trusted to have accounted for all."""
+        if self._hold.tab.fates or self._hold.has_children or self._saw_counted_reply:
+            self._hold.tab.rest = Fate.NEVER_SENT
 
     def _is_repeated_line(self, reply: object) -> bool:
         with suppress(InvalidRequestError):
@@ -150,12 +133,7 @@ def record(books: Books, reply: object, given: str | None) -> None:
     if books.ledger.database.is_forked_copy:
         books.warn_once(FORKED)
     hold = Hold(books, charge)
-    if books.counted.instruments and replies.is_client_result(reply):
-        # With no reply entered, the hold stays charged as unsettled.
-        books.warn_once(_MAY_BE_METERED)
-        books.counted.remember(reply)
-    else:
-        _enter(hold, reply, given)
+    _enter(hold, reply, given)
     hold.close(BLOCKING)
 
 
@@ -170,7 +148,16 @@ def _enclosing_block(books: Books, model: str) -> Reservation | None:
 
 def _adds_nothing(books: Books, reply: object) -> bool:
     """Whether a reply has been counted already, or came from litellm's cache."""
-    return books.counted.has(reply) or replies.cached_share(reply) == "all"
+    counted, cached = books.counted, replies.cached_share(reply)
+    if counted.has(reply) or cached == "all" or (cached == "some" and counted.is_instrumented):
+        return True
+    if counted.is_instrumented and replies.is_client_result(reply):
+        with suppress(InvalidRequestError):
+            read = replies.read_reply(reply)
+            if read and counted.accounts_for(read.total_tokens):
+                counted.remember(reply)
+                return True
+    return False
 
 
 def _enter(hold: Hold, reply: Any, model: str | None = None) -> None:
@@ -195,7 +182,7 @@ def _fate(books: Books, reply: Any) -> Fate:
 
 
 def _charge(books: Books, reply: object, given: str | None) -> Charge | None:
-    """The charge for a reply that the caller holds. A fault raises, as it can be passed again."""
+    """The model of a reply that the caller holds. A fault raises, as it can be passed again."""
     read = replies.read_reply(reply) if _fate(books, reply) is Fate.ANSWERED else None
     if read is None:
         return None
@@ -203,7 +190,8 @@ def _charge(books: Books, reply: object, given: str | None) -> Charge | None:
     if name is None:
         raise InvalidRequestError("The reply doesn't name its model. Pass model=.")
     model = books.catalog.priced(name)
-    return Charge(model.name, model, priced(model, read.tally(model)))
+    read.tally(model)
+    return Charge(model.name, model, NOTHING)
 
 
 def _charge_in_hook(

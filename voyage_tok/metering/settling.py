@@ -20,8 +20,8 @@ def fate_of_response(books: Books, status: int, headers: Mapping[str, str]) -> F
     return fate_of_status(status)
 
 
-def enter_reply(hold: Hold, read: Callable[[], Reply | None]) -> None:
-    """Enter what `read` gives. None stands for a request that failed.
+def enter_reply(hold: Hold, read: Callable[[], Reply | None]) -> int:
+    """Enter what `read` gives, and return its tokens. None stands for a request that failed.
 
     A paid reply is never lost to an exception: if it can't be read, its cost stays unsettled.
     """
@@ -29,7 +29,7 @@ def enter_reply(hold: Hold, read: Callable[[], Reply | None]) -> None:
         reply = read()
         if reply is None:
             hold.tab.fates.append(Fate.REFUSED)
-            return
+            return 0
         name, model = hold.charge.name, hold.charge.model
         # A fallback or a gateway may answer with another model than was asked for.
         if reply.model and reply.model != name:
@@ -40,8 +40,9 @@ def enter_reply(hold: Hold, read: Callable[[], Reply | None]) -> None:
     except (InvalidRequestError, ValueError) as error:
         log.warning("A reply of %s stays charged as unsettled. %s", hold.charge.name, error)
         hold.tab.fates.append(Fate.UNKNOWN)
-        return
+        return 0
     hold.tab.add_reply(name, billed, has_own_row=bool(reply.line))
     if reply.line:
         lines = [(reply.line, name, billed)]
         hold.books.ledger.database.owe(functools.partial(hold.books.add_lines, lines, hold.scope))
+    return billed.total_tokens

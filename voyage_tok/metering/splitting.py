@@ -10,11 +10,11 @@ from ..billing.packing import Packer
 from ..billing.prediction import Order
 
 
-def parts_of(order: Order, most_tokens: int | None) -> list[Order]:
+def parts_of(order: Order, tokens_a_minute: int | None) -> list[Order]:
     """The legal requests that make up an order. Empty if it is legal or can't be mended."""
     if len(order.inputs) < 2 or order.flaw or order.bill.refusals:
         return []
-    starts = Packer(order.model, most_tokens).add(order.bill.demand)
+    starts = Packer(order.model, tokens_a_minute).add(order.bill.demand)
     if not starts:
         return []
     return [

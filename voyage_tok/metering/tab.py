@@ -59,12 +59,6 @@ class Tab:
         with self._lock:
             self.expected += share
 
-    def keep_the_rest(self) -> None:
-        """Make tokens that no request has accounted for stay charged, as one more request's."""
-        with self._lock:
-            if less(self.expected, self._billed).total_tokens and not self.outstanding:
-                self.expected = replace(self.expected, requests=len(self.fates) + 1)
-
     def charges(self) -> dict[str, Spend]:
         """What to charge the expected model, and each other one that answered."""
         with self._lock:
