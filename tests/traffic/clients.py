@@ -10,6 +10,8 @@ import httpx2
 import requests
 
 HEADERS = {"Authorization": "Bearer pa-test", "Content-Type": "application/json"}
+# What the libraries raise for a request that fails.
+FAILURES = (OSError, ValueError, httpx.HTTPError, httpx2.HTTPError, aiohttp.ClientError)
 
 
 def _content(body):

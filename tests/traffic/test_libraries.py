@@ -5,6 +5,8 @@ import gzip
 import importlib.util
 import io
 import json
+import os
+import sys
 from contextlib import nullcontext, suppress
 
 import aiohttp
@@ -21,12 +23,12 @@ from voyage_tok.error import BudgetExceededError, InvalidRequestError, MediaErro
 
 from ..metering.samples import TOKEN, body, words
 from ..metering.test_clients import figures
-from ..support.processes import python
+from ..support.processes import python, run
 from ..support.servers import dead_address, serve
-from .clients import HEADERS
+from ..support.wheels import ROOT
+from .clients import CLIENTS, FAILURES, HEADERS
 
 ODD = b'{ "input" : ["word  word"],\n"model":"voyage-4" }'
-FAILURES = (OSError, ValueError, httpx.HTTPError, httpx2.HTTPError, aiohttp.ClientError)
 
 
 def test_a_request_counts_once_and_goes_byte_for_byte(voyage, post):
@@ -171,12 +173,20 @@ def test_libraries_that_are_imported_later_are_metered_and_none_is_imported_for_
         import sys, voyage_tok
         meter = voyage_tok.Meter()
         meter.instrument()
-        assert not {"requests", "aiohttp", "httpx", "httpx2"} & set(sys.modules)
+        from voyage_tok.wire.patching import ADAPTERS
+        assert not ADAPTERS.keys() & sys.modules.keys()
         from tests.traffic.clients import CLIENTS
         for post in CLIENTS.values():
             post(sys.argv[1], {"model": "voyage-4", "input": "word"})
         print(meter.usage["total_tokens"])"""
-    assert int(python(code, f"{voyage.url}/embeddings")) == voyage.billed == 6
+    assert int(python(code, f"{voyage.url}/embeddings")) == voyage.billed == len(CLIENTS)
+
+
+def test_a_library_that_cannot_be_metered_says_so(tmp_path):
+    (tmp_path / "requests.py").write_text("")
+    code = "import voyage_tok; voyage_tok.Meter().instrument(); import requests"
+    done = run([sys.executable, "-c", code], PYTHONPATH=f"{tmp_path}{os.pathsep}{ROOT}")
+    assert f"ImportError: voyage-tok can't meter {tmp_path}/requests.py" in done.stderr
 
 
 def test_a_transport_for_httpx2_also_beside_instrument(voyage):

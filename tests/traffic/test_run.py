@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import textwrap
 import venv
+from decimal import Decimal
 
 import pytest
 
@@ -16,7 +17,9 @@ from voyage_tok import Meter, read_ledger
 
 from ..metering.samples import TOKEN, reply
 from ..support.processes import COMMAND, cli, environment
+from ..support.servers import dead_address
 from ..support.wheels import ROOT
+from .clients import CLIENTS
 
 pytestmark = pytest.mark.usefixtures("small_vocabulary")
 
@@ -80,10 +83,17 @@ def test_every_library_and_every_child_is_priced_with_nothing_sent(run, voyage):
     done = run(program, "--mock", "--tier", "1", stdin="typed", VOYAGE_API_KEY="pa-real")
     assert (done.returncode, done.stdout) == (0, "True pa-voyage-tok-mock typed\n"), done.stderr
     total = done.report["total"]
-    assert (total["total_tokens"], total["cost"], total["requests"]) == (11_216, "0.00067296", 11)
+    tokens, requests = 11_210 + len(CLIENTS), 5 + len(CLIENTS)
+    assert (total["total_tokens"], total["requests"]) == (tokens, requests)
+    assert Decimal(total["cost"]) == tokens * TOKEN
     assert done.report["split"] == [{"model": "voyage-4", "requests": 1, "parts": 2}]
     assert (done.report["exact"], done.report["refused"], voyage.seen) == (True, [], [])
-    for text in ("would bill $0.000673", "11,216", "at tier 1", "1 request to voyage-4, into 2"):
+    for text in (
+        "would bill $0.000673",
+        f"{tokens:,}",
+        "at tier 1",
+        "1 request to voyage-4, into 2",
+    ):
         assert text in done.stderr
 
 
@@ -127,6 +137,25 @@ def test_real_traffic_goes_where_the_program_sent_it_with_its_key(run, voyage, t
     assert done.report["refused"] == [{"model": "voyage-4", "status": 402, "requests": 1}]
     assert read_ledger(ledger, tags={"job": "index"}).total.cost == voyage.dollars
     assert ("over the budget" in done.stderr, "pa-real" in done.stderr) == (True, False)
+
+
+def test_every_library_keeps_its_own_gateway_and_key(run, voyage):
+    program = f"""
+        from tests.traffic.clients import CLIENTS
+        for post in CLIENTS.values():
+            post({voyage.url!r} + "/embeddings", {{"model": "voyage-4", "input": "word"}})
+    """
+    # A request whose adapter forgot its address would go to this upstream.
+    with dead_address() as dead:
+        done = run(program, VOYAGE_BASE_URL=f"{dead}/v1")
+    assert done.report["total"]["requests"] == len(CLIENTS)
+    keys = [dict(headers)["authorization"] for _, headers, _ in voyage.seen]
+    assert keys == ["Bearer pa-test"] * len(CLIENTS)
+
+
+def test_a_command_that_fails_before_any_request_is_blamed(run):
+    done = run(["sh", "-c", "exit 7"], "--mock")
+    assert (done.returncode, "status 7 before any request" in done.stderr) == (7, True)
 
 
 @pytest.mark.parametrize("program", ["curl", "node"])

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .messages import Layer, Request, Response, Send, is_billed, is_voyage_host
+from .patching import ADAPTERS
 
 _LOOK_UPS = frozenset(["socket.getaddrinfo", "socket.gethostbyname"])
 _PROXIED = re.compile(rb"(?:CONNECT |POST http://)([^:/\s]+)")
@@ -82,7 +83,7 @@ def _refuse_voyage(host: str | None) -> None:
     if is_voyage_host(host):
         raise PermissionError(
             f"Nothing may reach {host} while voyage-tok's mock answers for it. The mock takes "
-            "embedding and rerank requests from requests, httpx, httpx2 and aiohttp. Point any "
+            f"embedding and rerank requests from {', '.join(ADAPTERS)}. Point any "
             "other client at its URL, which `run` puts in VOYAGE_TOK_BASE_URL."
         )
 

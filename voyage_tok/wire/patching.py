@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 # Each library's adapter is a module here with a function `patch(library)`.
-_ADAPTERS = {
+ADAPTERS = {
     "aiohttp": ".for_aiohttp",
     "httpx": ".for_httpx",
     "httpx2": ".for_httpx",
@@ -31,7 +31,7 @@ def install() -> None:
     with _lock:
         if _Watcher not in sys.meta_path:
             sys.meta_path.insert(0, _Watcher)
-    for name in _ADAPTERS:
+    for name in ADAPTERS:
         if sys.modules.get(name):
             # This waits, if another thread is still importing it.
             _adapt(name, import_module(name))
@@ -48,7 +48,14 @@ def wrap(owner: type, name: str, make: Callable[[Any], Any]) -> None:
 
 
 def _adapt(name: str, library: ModuleType) -> None:
-    import_module(_ADAPTERS[name], __package__).patch(library)
+    try:
+        import_module(ADAPTERS[name], __package__).patch(library)
+    except AttributeError as error:
+        # To go on would leave its requests past every budget.
+        raise ImportError(
+            f"voyage-tok can't meter {getattr(library, '__file__', name)}, which is not the {name} "
+            f"that it knows ({error}). Rename it if it is your own, or else upgrade voyage-tok."
+        ) from error
 
 
 class _Watcher:
@@ -58,7 +65,7 @@ class _Watcher:
     def find_spec(
         cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in _ADAPTERS:
+        if name not in ADAPTERS:
             return None
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
