@@ -268,3 +268,9 @@ def test_an_option_that_would_do_nothing_is_refused(words, capsys):
     with pytest.raises(SystemExit, match="2"):
         parse(words.split())
     assert "unrecognized arguments" in capsys.readouterr().err
+
+
+def test_an_unknown_option_gets_the_nearest_name(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        parse(["estimate", "docs", "--chunk-size", "512"])
+    assert capsys.readouterr().err.endswith("Did you mean --chunk-tokens?\n")

@@ -32,13 +32,17 @@ def run(args: Namespace, client: Client) -> int:
         status = server.run(command)
     report = server.report()
     traffic.finish(args, report)
+    saw_requests = bool(report.groups or report.refused)
     if report.blocked:
         stopped = f"Stopped {plural(report.blocked, 'attempt')} to reach Voyage past the mock"
         complain(f"{stopped}, so the cost is unknown. {_COVERAGE}")
-    elif not (report.groups or report.refused):
+    elif status and not saw_requests:
+        complain(f"The command ended with status {status} before any request to Voyage was seen.")
+    elif not saw_requests:
         complain(f"No request to Voyage was seen, so the cost is unknown. {_COVERAGE}")
-    is_whole = not report.blocked and (report.groups or report.refused)
-    return OVER_BUDGET if report.is_over_budget else status or (DONE if is_whole else NOT_COUNTED)
+    if report.is_over_budget:
+        return OVER_BUDGET
+    return status or (DONE if saw_requests and not report.blocked else NOT_COUNTED)
 
 
 def _may_go_on() -> bool:

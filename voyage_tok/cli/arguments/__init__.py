@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import re
 from collections.abc import Sequence
 
 from ... import __version__
@@ -78,5 +79,14 @@ def _take_more_paths(
         (args.dollars,) = extra
         return
     if not hasattr(args, "paths") or any(each.startswith("-") and each != "-" for each in extra):
-        command.error(f"unrecognized arguments: {' '.join(map(ascii, extra))}")
+        hint = _nearest_option(extra, command)
+        command.error(f"unrecognized arguments: {' '.join(map(ascii, extra))}.{hint}")
     args.paths += extra
+
+
+def _nearest_option(unknown: list[str], command: argparse.ArgumentParser) -> str:
+    from difflib import get_close_matches
+
+    options = re.findall(r"--[\w-]+", command.format_help())
+    nearest = [match for word in unknown for match in get_close_matches(word, options, 1)]
+    return f" Did you mean {nearest[0]}?" if nearest else ""
