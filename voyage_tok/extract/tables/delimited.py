@@ -18,7 +18,6 @@ from .dialect import (
     CsvDialect,
     find_dialect,
     has_quoted_cell,
-    is_spaced,
     tabs_have_quotes,
     without_wrapping,
 )
@@ -103,8 +102,9 @@ def _find_layout(head: str, standard: str, reading: Reading) -> tuple[Layout, li
     """Work the layout out, with a note for each way in which it is not the standard one."""
     dialect, top = find_dialect(head, standard, reading)
     header = find_header(top, reading)
-    dialect = dialect._replace(is_spaced=is_spaced(header.cells))
     width = len(header.cells)
+    if width > 1 and all(cell.startswith(" ") for cell in header.cells[1:]):
+        dialect = dialect._replace(is_spaced=True)
     body = [line for number, line in top if number > header.number]
     if len(body) > 1 and not dialect.is_spaced and not any(is_blank(line[width:]) for line in body):
         raise InvalidRequestError(

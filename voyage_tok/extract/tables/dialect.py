@@ -76,11 +76,6 @@ def find_dialect(
     return CsvDialect(separator), tops[separator]
 
 
-def is_spaced(line: Line) -> bool:
-    """Whether a row has separators, and a space after each."""
-    return len(line) > 1 and all(cell.startswith(" ") for cell in line[1:])
-
-
 def without_wrapping(head: str, lines: Iterator[NumberedLine]) -> Iterator[NumberedLine]:
     """Leave out the line that states the separator, or the fences."""
     if STATED_SEPARATOR.match(head):

@@ -27,13 +27,6 @@ class JsonTable(NamedTuple):
     path: str = ""
     labels: Iterable[Any] = ()
 
-    def with_index(self) -> "JsonTable":
-        """Make the labels a column named "index"."""
-        if not self.labels:
-            return self
-        pairs = zip(self.labels, self.records, strict=True)
-        return self._replace(records=[{"index": label, **record} for label, record in pairs])
-
 
 def from_split_or_table(document: dict[str, Any]) -> JsonTable | None:
     """Read the two layouts that name their columns apart from the data. None for any other."""

@@ -23,7 +23,7 @@ _OPENS_OBJECT = re.compile(r"\s*\{")
 _NEXT_RECORD = re.compile(r"\}[ \t]*+[\r\n]\s*+\{")
 _OPENS_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 _LIST_OF_RECORDS = re.compile(r'\[\s*\{\s*"')
-_SPACE = re.compile(r"[\s\ufeff]*")
+_VALUE_START = re.compile(r"[^\s\ufeff]")
 # Each matches strings too, in order to step over them.
 _STRING = r'("(?:[^"\\]++|\\.)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -98,9 +98,10 @@ def _indented_records(blocks: Iterable[str]) -> Iterator[Records]:
         records: list[Any] = []
         at = 0
         try:
-            while (at := _after_space(text, at)) < len(text):
-                record, at = decoder.raw_decode(text, at)
+            while found := _VALUE_START.search(text, at):
+                record, at = decoder.raw_decode(text, found.start())
                 records.append(record)
+            at = len(text)
         except RecursionError:
             raise InvalidRequestError(f"is nested too deeply to read. {_FIX}") from None
         except json.JSONDecodeError as error:
@@ -116,8 +117,3 @@ def _indented_records(blocks: Iterable[str]) -> Iterator[Records]:
             first = records_before + 1
             records_before += len(records)
             yield Records(records, range(first, records_before + 1), at)
-
-
-def _after_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at

@@ -47,7 +47,10 @@ def find_records(document: Any, reading: Reading) -> JsonTable | None:
 
 def _as_asked(table: JsonTable, reading: Reading) -> JsonTable:
     """Add pandas' index only on request, as it is no part of the data."""
-    return table.with_index() if "index" in map(fold, reading.asked) else table
+    if not table.labels or "index" not in map(fold, reading.asked):
+        return table
+    pairs = zip(table.labels, table.records, strict=True)
+    return table._replace(records=[{"index": label, **record} for label, record in pairs])
 
 
 def _of_list(items: list[Any], reading: Reading) -> JsonTable | None:
@@ -114,8 +117,7 @@ def _tables_of_whole(document: dict[str, Any], wanted: Sequence[str]) -> Iterato
         yield frames.from_index(document)
         # Turning columns into rows takes as much memory again, so one must be wanted.
         keys = tuple(map(fold, document))
-        is_wanted = any(fold(name).startswith(keys) for name in wanted)
-        if is_wanted and is_grid(document) and not _has([document], wanted[0]):
+        if is_grid(document) and any(fold(name).startswith(keys) for name in wanted):
             yield frames.from_columns(document)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 from ... import jsontext
@@ -73,15 +74,9 @@ def spans(source: Source, size: int) -> ByteRanges | list[Span]:
 
 
 def _table(blocks: Iterable[str]) -> Table:
-    """Make a table of a whole file, which fails if its first lines are not JSON Lines."""
-
-    def batches() -> Iterator[JsonLines]:
-        for place, batch in enumerate(_LineCounter().batches(blocks)):
-            if place == 0:
-                _check_is_json_lines(batch)
-            yield batch
-
-    return Table(batches())
+    """Make a table of a whole file, and fail if its first lines are not JSON Lines."""
+    batches = _LineCounter().batches(blocks)
+    return Table(chain(map(_checked, islice(batches, 1)), batches))
 
 
 class _LineCounter:
@@ -108,8 +103,8 @@ def _parse_line(line: str) -> Any:
         return Unreadable(f"is not valid JSON ({cause}). Mend the line or remove it.")
 
 
-def _check_is_json_lines(batch: JsonLines) -> None:
-    """Fail if the first line is no record, and nor are most of the others.
+def _checked(batch: JsonLines) -> JsonLines:
+    """Pass the first batch on, unless its first line is no record and nor are most of the others.
 
     Some lines of an indented document do parse: the last string or record of each list.
     """
@@ -121,3 +116,4 @@ def _check_is_json_lines(batch: JsonLines) -> None:
             f"is not JSON Lines: line {batch.parsed.numbers[0]} {cause} If the file is one JSON "
             "document, or its records are indented, pass --format json."
         )
+    return batch
