@@ -12,6 +12,7 @@ from pypdfium2 import PdfTextPage, raw
 _PROBED_CHARS = 40
 _PRINTABLE = range(ord(" "), ord("~") + 1)
 _CAPITALS = range(ord("A"), ord("Z") + 1)
+_SUSPECT = bytes(code for code in range(128) if code in _CAPITALS or code not in _PRINTABLE)
 # Of the unmapped characters, more than right text ever has.
 _UNPRINTABLE_SHARE = 0.15
 _CAPITALS_SHARE = 0.5
@@ -30,15 +31,24 @@ class Noise(Enum):
 
 def noise_in(layer: PdfTextPage, printed: str) -> Noise:
     """Judge a page by its text layer, whose text is `printed`."""
+    page_chars = len("".join(printed.split()))
+    # Asking PDFium about characters is slow, and most pages have too few that could be noise.
+    if layer.count_chars() - _ordinary_chars(printed) <= _SOME_SHARE * page_chars:
+        return Noise.NONE
     codes = _unmapped_codes(layer)
     unprintable = len(codes) - sum(code in _PRINTABLE for code in codes)
     capitals = sum(code in _CAPITALS for code in codes)
     if unprintable <= _UNPRINTABLE_SHARE * len(codes) and capitals <= _CAPITALS_SHARE * len(codes):
         return Noise.NONE
-    page_chars = len("".join(printed.split()))
     if len(codes) > _MOST_SHARE * page_chars:
         return Noise.MOST
     return Noise.SOME if unprintable + capitals > _SOME_SHARE * page_chars else Noise.NONE
+
+
+def _ordinary_chars(printed: str) -> int:
+    """Count the line ends, and the printable ASCII other than capitals."""
+    ordinary = printed.encode("ascii", "ignore").translate(None, delete=_SUSPECT)
+    return len(ordinary) + 2 * printed.count("\r\n")
 
 
 def _unmapped_codes(layer: PdfTextPage) -> list[int]:
