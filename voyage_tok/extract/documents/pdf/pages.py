@@ -32,7 +32,7 @@ class PageText(NamedTuple):
 def read_page(page: PdfPage) -> PageText:
     """Give a page's printed text, unless most of it is noise, and then what was filled in."""
     with closing(_text_layer(page)) as layer:
-        printed = _printed(page, layer)
+        printed = layer.get_text_bounded()
         noise = noise_in(layer, printed)
         text = "\n".join(["" if noise is Noise.MOST else printed, *filled_in(page)])
         # PDFium joins the lines around a hyphen, and puts U+0002 in its place.
@@ -40,16 +40,6 @@ def read_page(page: PdfPage) -> PageText:
         is_unmapped = noise is not Noise.NONE
         is_scanned = not is_unmapped and _is_scanned(page, layer, text.strip())
     return PageText(text, is_scanned, is_unmapped, is_blank=not raw.FPDFPage_CountObjects(page))
-
-
-def _printed(page: PdfPage, layer: PdfTextPage) -> str:
-    """Give the text within a page's edges. `get_text_bounded` would work it out twice."""
-    left, bottom, right, top = page.get_bbox()
-    # Room for a line break before each character, and for two units of UTF-16.
-    buffer = (ctypes.c_ushort * (4 * layer.count_chars() + 1))()
-    length = raw.FPDFText_GetBoundedText(layer, left, top, right, bottom, buffer, len(buffer))
-    # The length includes a closing NUL.
-    return bytes(buffer)[: 2 * max(length - 1, 0)].decode("utf-16-le", "ignore")
 
 
 def _text_layer(page: PdfPage) -> PdfTextPage:
