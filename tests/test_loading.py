@@ -130,6 +130,7 @@ def test_the_token_goes_to_the_hub_and_not_to_where_it_redirects(hub, monkeypatc
     monkeypatch.setenv("HF_TOKEN", "secret")
     with serve(lambda exchange: exchange.reply(200, FILE)) as store:
         linked = {"Location": store.url, "X-Repo-Commit": COMMIT, "X-Linked-Etag": "cd" * 32}
+        linked["X-Linked-Size"] = str(len(FILE))
         hub.answer = lambda exchange: exchange.reply(302, headers=linked)
         assert count() == 3
     assert hub.seen[0].headers["Authorization"] == "Bearer secret"
