@@ -84,7 +84,8 @@ def vo(tokenizers_dir):
 @pytest.fixture(scope="session")
 def small_tokenizers_dir(tmp_path_factory):
     """Tokenizers that count `prose` and a few more words as the real ones do, and load at once."""
-    text = "".join(f" {word}\n\t{word}" for word in [*WORDS, "hello", "world", "word", "tea"])
+    words = [*WORDS, "hello", "world", "words", "tea", "oolong", "leaves"]
+    text = "".join(f" {word}\n\t{word}" for word in words)
     return small_tokenizer_folder(tmp_path_factory.mktemp("small"), text)
 
 

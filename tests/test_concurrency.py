@@ -47,8 +47,8 @@ print(os.wait()[1])
     assert python(code, model, TOKENIZERS_PARALLELISM=parallelism) == "0\n"
 
 
-def test_a_counter_travels_to_spawned_workers_as_a_name(vo):
-    count = vo.counter(MODEL)
+def test_a_counter_travels_to_spawned_workers_as_a_name(small_vo):
+    count = small_vo.counter(MODEL)
     assert len(pickle.dumps(count)) < 50_000
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert list(pool.map(count, ["hello world", "a"])) == [2, 1]

@@ -37,7 +37,10 @@ def test_splitters():
     assert all(40 < max(map(int, counts)) <= 64 for _, *counts in rows)
 
 
-def test_an_index_that_is_killed_pays_once_and_cites_its_sources(vo, tokenizers_dir, tmp_path):
+@pytest.mark.usefixtures("small_vocabulary")
+def test_an_index_that_is_killed_pays_once_and_cites_its_sources(
+    small_vo, small_tokenizers_dir, tmp_path
+):
     files = {
         "a.jsonl": "\n".join(json.dumps({"text": f"row {n}"}) for n in range(1_050)),
         "b.pdf": pdf_bytes("", "zebra crossing"),
@@ -59,7 +62,10 @@ def test_an_index_that_is_killed_pays_once_and_cites_its_sources(vo, tokenizers_
         return done.stdout.splitlines()
 
     key = {"VOYAGE_API_KEY": "test"}
-    with MockVoyage(tokenizers=tokenizers_dir) as mock, serve(kill_at_the_second_request) as relay:
+    with (
+        MockVoyage(tokenizers=small_tokenizers_dir) as mock,
+        serve(kill_at_the_second_request) as relay,
+    ):
         command = [sys.executable, "examples/index_folder.py", *arguments, "--base-url", relay.url]
         with subprocess.Popen(command, cwd=ROOT, env=environment(**key)) as process:
             assert process.wait(120) == -signal.SIGKILL
@@ -77,10 +83,12 @@ def test_an_index_that_is_killed_pays_once_and_cites_its_sources(vo, tokenizers_
 
     write_files(folder, files)
     splitter = RecursiveCharacterTextSplitter(
-        chunk_size=256, chunk_overlap=0, length_function=vo.counter("voyage-4")
+        chunk_size=256, chunk_overlap=0, length_function=small_vo.counter("voyage-4")
     )
-    once = vo.scan(folder, "voyage-4", splitter=splitter.split_text, input_type="document").total
-    once += vo.estimate(["zebra crossing", "oolong leaves"], "voyage-4", input_type="query")
+    once = small_vo.scan(
+        folder, "voyage-4", splitter=splitter.split_text, input_type="document"
+    ).total
+    once += small_vo.estimate(["zebra crossing", "oolong leaves"], "voyage-4", input_type="query")
     assert billed == once.usage["total_tokens"]
 
 
