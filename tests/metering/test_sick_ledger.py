@@ -100,6 +100,7 @@ def test_a_frozen_server_process(postgres, voyage, metered, monkeypatch):
     assert figures(meter) == (100 * TOKEN, 1, 0)
 
 
+@pytest.mark.usefixtures("small_vocabulary")
 def test_behind_pgbouncer(postgres, voyage):
     import psycopg
 
