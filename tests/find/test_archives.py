@@ -237,14 +237,14 @@ def test_members_in_order_take_few_passes(monkeypatch, inner):
     release(found)
 
 
-def test_workers_and_parts(vo):
+def test_workers_and_parts(small_vo):
     lines = '{"text": "green tea", "pad": "%s"}\n' % ("." * 1_000) * 9_000
     write_files(Path(), {"a.tar": tar_bytes({"a.txt": "a", "b.jsonl": lines})})
     write_files(Path(), {"b.tgz": tar_bytes({"c.zip": zip_bytes({"d.txt": "a b"})}, "gz")})
     assert [file.can_seek for file in Walker().walk(["."])] == [True, True, False]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as workers:
-        report = vo.scan(".", MODEL, executor=workers, field="text")
-    assert report.total == vo.estimate(["a", *["green tea"] * 9_000, "a b"], MODEL)
+        report = small_vo.scan(".", MODEL, executor=workers, field="text")
+    assert report.total == small_vo.estimate(["a", *["green tea"] * 9_000, "a b"], MODEL)
 
 
 def test_the_callers_reader_wins_over_an_archive(vo):
