@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import jsontext
 from ..billing.estimate import Estimate
@@ -21,6 +21,9 @@ from ..billing.spend import Spend
 from ..error import InvalidRequestError
 from ..files import write_whole
 from ..scan.manifest import NAME as MANIFEST_NAME
+
+if TYPE_CHECKING:
+    from ..scan.pricing import PricedInputs
 
 MAP_FORMAT = 1
 MAP_NAME = "map.json"
@@ -110,27 +113,26 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, bytes]]:
                 yield number, text
 
 
-def map_entry(
-    path: str,
-    row: int | None,
-    field: str | None,
-    piece: int,
-    record_id: str | None,
-    ids: list[str],
-    is_document: bool,
-) -> dict[str, object]:
-    """Describe one input for the map, by its first chunk. A contextualized one lists all `ids`."""
-    entry: dict[str, object] = {
-        "path": path,
-        "row": row,
-        "field": field,
-        "piece": piece,
-        "id": ids[0],
-        "record_id": record_id,
-    }
-    if is_document:
-        entry["ids"] = ids
-    return entry
+def map_entries(path: str, inputs: "PricedInputs") -> list[dict[str, object]]:
+    """Describe each input for the map, by its first chunk. A contextualized one lists all `ids`."""
+    # Imported late, since reconciling starts sooner without the scan.
+    from ..scan.pricing import record_at
+
+    chunks, entries = inputs.chunks, []
+    for start, end in itertools.pairwise(inputs.chunk_edges()):
+        row, field, record_id = record_at(chunks, start)
+        entry: dict[str, object] = {
+            "path": path,
+            "row": row,
+            "field": field,
+            "piece": chunks.pieces[start],
+            "id": chunks.ids[start].hex(),
+            "record_id": record_id,
+        }
+        if inputs.bill.demand.chunks:
+            entry["ids"] = [each.hex() for each in chunks.ids[start:end]]
+        entries.append(entry)
+    return entries
 
 
 class MapWriter:

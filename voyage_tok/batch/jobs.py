@@ -9,7 +9,7 @@ from ..billing.estimate import Prices
 from ..billing.packing import Packer
 from ..billing.rules import Rules
 from ..scan.pricing import PricedInputs
-from .folder import MapWriter, job_name, map_entry, request_id, request_line
+from .folder import MapWriter, job_name, map_entries, request_id, request_line
 
 MAX_JOB_INPUTS = 100_000
 MAX_JOB_BYTES = 1_000_000_000
@@ -35,12 +35,17 @@ class JobWriter:
 
     def add(self, path: str, inputs: PricedInputs) -> None:
         """Add inputs of the file at `path`, and write each request that they fill."""
+        texts, entries = inputs.chunks.texts, map_entries(path, inputs)
+        by_input = [list(texts[start:end]) for start, end in pairwise(inputs.chunk_edges())]
         start = 0
-        for end in self._packer.add(inputs.bill.demand):
-            self._hold(path, inputs, start, end)
-            self._write_request()
+        for end in *self._packer.add(inputs.bill.demand), len(entries):
+            self._texts += by_input[start:end]
+            self._entries += entries[start:end]
+            self._tally = self._tally.plus(inputs.bill.tally(start, end))
+            # The last request stays open for the next inputs.
+            if end < len(entries):
+                self._write_request()
             start = end
-        self._hold(path, inputs, start, len(inputs.bill.text_tokens))
 
     def finish(self) -> None:
         if self._texts:
@@ -63,24 +68,6 @@ class JobWriter:
             f"{MAX_TOKENS_IN_FLIGHT:,} tokens and {MAX_JOBS_IN_FLIGHT} jobs in flight. Create some "
             "of the jobs only when others have ended."
         ]
-
-    def _hold(self, path: str, inputs: PricedInputs, first: int, stop: int) -> None:
-        """Put this range of the inputs into the request that is being filled."""
-        chunks, is_document = inputs.chunks, bool(inputs.bill.demand.chunks)
-        for start, end in pairwise(inputs.chunk_edges()[first : stop + 1]):
-            self._texts.append(list(chunks.texts[start:end]))
-            self._entries.append(
-                map_entry(
-                    path,
-                    chunks.rows[start] if chunks.rows else None,
-                    chunks.fields[start] if chunks.fields else None,
-                    chunks.pieces[start],
-                    chunks.record_ids[start] if chunks.record_ids else None,
-                    [each.hex() for each in chunks.ids[start:end]],
-                    is_document,
-                )
-            )
-        self._tally = self._tally.plus(inputs.bill.tally(first, stop))
 
     def _write_request(self) -> None:
         self._requests += 1

@@ -70,6 +70,10 @@ def write_batch(
         has_removals = report.changes and (report.changes.removed or report.changes.removed_paths)
         if report.is_empty and not has_removals:
             return report
+        # This may be slow, or find the disk full, so it comes before any earlier file is removed.
+        with _writing(out):
+            for path in our_files(aside):
+                sync(path)
         # Asked again, since another run may have finished meanwhile.
         written = _move_in(aside, out, _replaceable_files(out, force))
         if save:

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from ..error import InvalidRequestError
@@ -51,30 +52,16 @@ class Tracker:
         self._plan, self._options, self._feeds_a_store = plan, options, feeds_a_store
         self._settings = _settings(plan)
         self._new: ManifestDraft | None = None
-        self._journal: Journal | None = None
         self.own_files: dict[str, str] = {}
         since = manifest.locate(options["since"]) if "since" in options else None
         with ExitStack() as stack:
             self._old = stack.enter_context(closing(Manifest(since)))
             if since:
                 self._old.check_settings(self._settings)
-            unsure = self._old.unsure()
-            if save := options.get("save"):
-                manifest.check_saving(save)
-                if feeds_a_store and since and os.path.realpath(since) == os.path.realpath(save):
-                    raise InvalidRequestError(
-                        f"since and save are both {save}, which would move on before the store "
-                        f"has the last chunks. Pass save='{save}.new', and rename that once it has "
-                        "them."
-                    )
-                self.own_files[str(journal_beside(save))] = "was written by voyage-tok."
-                # A price with no manifest to start from has nothing to do with any store.
-                if since or feeds_a_store:
-                    self._settings["since"] = start = manifest.identity(since) if since else None
-                    self._journal = Journal(save, start)
-                    unsure += self._journal.handed_out
+            self._journal = self._open_journal(options["save"]) if "save" in options else None
+            of_dead_runs = self._journal.handed_out if self._journal else []
+            self._unsure = by_name(self._old.unsure() + of_dead_runs)
             self._cleanup = stack.pop_all()
-        self._unsure = by_name(unsure)
         # By name, the files that were counted or are unchanged.
         self._present: dict[str, File] = {}
         self._unchanged: set[str] = set()
@@ -157,6 +144,22 @@ class Tracker:
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _open_journal(self, save: Path) -> Journal | None:
+        """Check that the new manifest may go to `save`, and see what dead runs have left there."""
+        since = self._old.path
+        manifest.check_saving(save)
+        if self._feeds_a_store and since and os.path.realpath(since) == os.path.realpath(save):
+            raise InvalidRequestError(
+                f"since and save are both {save}, which would move on before the store has the "
+                f"last chunks. Pass save='{save}.new', and rename that once it has them."
+            )
+        self.own_files[str(journal_beside(save))] = "was written by voyage-tok."
+        # A price with no manifest to start from has nothing to do with any store.
+        if not (since or self._feeds_a_store):
+            return None
+        self._settings["since"] = identity = manifest.identity(since) if since else None
+        return Journal(save, identity)
 
     def _is_as_it_was(self, file: File) -> bool:
         """Whether its content is the manifest's, and no dead run has touched its chunks."""

@@ -12,6 +12,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
 _PREFIX = ".partial-"
 # Its run holds it locked. The system lets go however that run ends.
 _LOCK_NAME = ".voyage-tok.lock"
@@ -46,14 +51,17 @@ def publish(draft: Path, path: Path) -> Path:
 def sync(path: Path) -> None:
     """Wait until a file's content, or the names in a folder, would outlive a power cut."""
     try:
-        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+        descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
         try:
             os.fsync(descriptor)
+            if sys.platform == "darwin":
+                # There `fsync` gets the bytes only as far as the drive's cache.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         finally:
             os.close(descriptor)
     except OSError as error:
-        # Windows opens no folder, and some network file systems have no way to sync one.
-        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+        # Windows opens no folder, and some network file systems can't sync one.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.ENOTTY):
             raise
 
 
@@ -70,10 +78,6 @@ def _is_abandoned(lock: Path) -> bool:
 def _lock(descriptor: int) -> None:
     """Lock the open file, or raise OSError if another run has."""
     if sys.platform == "win32":
-        import msvcrt
-
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
     else:
-        import fcntl
-
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

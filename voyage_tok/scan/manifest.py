@@ -8,6 +8,8 @@ Format 1 has the tables `settings` and `runs`. Format 2 adds:
   by the setting `since`. See `journal`.
 """
 
+from __future__ import annotations
+
 import hashlib
 import json
 import shutil
@@ -17,13 +19,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..error import InvalidRequestError
 from ..files import sqlite_uri
-from ..find import File
 from ..version import __version__
 from .drafts import draft_folder, publish
+
+if TYPE_CHECKING:
+    from ..find import File
 
 FORMAT = 2
 # In a batch folder.
@@ -72,7 +76,7 @@ class Origin(NamedTuple):
     root: str | None
 
     @classmethod
-    def of(cls, file: File) -> "Origin":
+    def of(cls, file: File) -> Origin:
         return cls(file.path, None if file.path == file.root else file.root)
 
 

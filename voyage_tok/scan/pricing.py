@@ -44,6 +44,17 @@ class ChunkColumns(NamedTuple):
     tokens: Sequence[int] = ()
 
 
+def record_at(
+    columns: Texts | ChunkColumns, place: int
+) -> tuple[int | None, str | None, str | None]:
+    """Give the row, the field and the record's id of the text at this position."""
+    return (
+        columns.rows[place] if columns.rows else None,
+        columns.fields[place] if columns.fields else None,
+        columns.record_ids[place] if columns.record_ids else None,
+    )
+
+
 class RefusedInput(NamedTuple):
     """An input that the API would refuse, or that could not be read, with its place in the file."""
 
@@ -250,9 +261,6 @@ def _refused(
         refused.counts[rule] += 1
         if listed[rule] < MAX_PROBLEMS_LISTED:
             listed[rule] += 1
-            source = sources[place]
-            row = content.rows[source] if content.rows else None
-            field = content.fields[source] if content.fields else None
-            record_id = content.record_ids[source] if content.record_ids else None
-            refused.listed.append(RefusedInput(place, rule, cause, row, field, record_id))
+            origin = record_at(content, sources[place])
+            refused.listed.append(RefusedInput(place, rule, cause, *origin))
     return refused

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ UNREADABLE = "unreadable"
 _FLOAT32_BYTES = 4
 _LINES_SHOWN = 5
 _PROBLEM_KEYS = "index", "rule", "message", "path", "row", "record_id"
+# One level of a path or a URL, with the slashes before it.
 _LEVEL = re.compile(r"[/\\]*[^/\\]+")
 
 
@@ -126,13 +127,14 @@ class FileEstimates(Mapping[str, Estimate]):
 
     def total(self, paths: Iterable[str]) -> Estimate:
         """Add up these files' estimates."""
-        figures = [self._figures[path] for path in paths] or [FileFigures(Tally(), 0, (), True)]
+        figures = [FileFigures(Tally(), 0, (), True), *map(self._figures.__getitem__, paths)]
         tallies, requests, problems, exact = zip(*figures, strict=True)
         tally = Tally._make(map(sum, zip(*tallies, strict=True)))
-        listed = tuple(problem for each in problems for problem in each)
+        listed = tuple(chain.from_iterable(problems))
         return self._prices.estimate(tally, sum(requests), listed, all(exact))
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def _to_dicts(self) -> list[dict[str, Any]]:
+        """Give each file's entry in the JSON report."""
         # Short files have few different sizes between them.
         totals = lru_cache(10_000)(lambda figures: self._prices.estimate(*figures).totals())
         return [{"path": path, **totals(figures)} for path, figures in self._figures.items()]
@@ -210,9 +212,9 @@ class Report:
         parents: dict[str, list[str]] = {}
         for path in self.files:
             parents.setdefault(os.path.dirname(path), []).append(path)
-        folders = {parent: tuple(_LEVEL.findall(parent)) for parent in parents}
-        levels = zip(*set(folders.values()), strict=False)
-        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+        folders = {parent: _LEVEL.findall(parent) for parent in parents}
+        # It is given lists, so it compares whole levels.
+        shared = len(os.path.commonprefix(list(folders.values())))  # noqa: RUF071
         groups: dict[str, list[str]] = {}
         for parent, names in folders.items():
             groups.setdefault("".join(names[: shared + 1]) or ".", []).extend(parents[parent])
@@ -231,7 +233,7 @@ class Report:
                 {"format": name, "files": len(paths)} | self.files.total(paths).totals()
                 for name, paths in self._formats.items()
             ],
-            "files": self.files._rows(),
+            "files": self.files._to_dicts(),
             "tables": [
                 {"path": path, "rule": rule, "fields": self.fields.get(path, [])}
                 for path, rule in self.table_rules.items()
@@ -293,6 +295,7 @@ class Report:
         return f"<table>{html_rows(self._rows())}</table>"
 
     def _rows(self) -> list[tuple[str, str]]:
+        """Give the labelled lines that the report prints as, with only its first failures."""
         rows = [("Model", self.model.name), *self.summary()]
         failures = [f"{path} {why}" for path, why in islice(self.failed.items(), _LINES_SHOWN)]
         rows += [("Failed", failure) for failure in failures]

@@ -13,10 +13,10 @@ import math
 import random
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from decimal import Decimal
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 from ..billing.bill import Tally
@@ -103,75 +103,77 @@ def _read(draws: list[Draw], estimators: dict[str, "_Estimator"], stream: Stream
     """Price those of the draws that are new, for every model."""
     known = next(iter(estimators.values())).readings
     new = [draw for draw in dict.fromkeys(draws) if draw not in known]
+    # Each draw is streamed as a file of its own, which ends once for each model.
     waiting = {name: iter(new) for name in estimators}
-    totals = {name: each.accounts.new_totals() for name, each in estimators.items()}
     with closing(stream([draw.part for draw in new])) as events:
         for _, item in events:
-            name = item.model
+            estimator = estimators[item.model]
             if isinstance(item, PricedInputs):
-                totals[name].add(item)
-                continue
-            estimator = estimators[name]
-            own = estimator.accounts.new_totals() if item.omission else totals[name]
-            estimator.readings[next(waiting[name])] = _DrawResult(own, item)
-            totals[name] = estimator.accounts.new_totals()
+                estimator.open_draw.add(item)
+            else:
+                estimator.end_draw(next(waiting[item.model]), item)
 
 
 class _Estimator:
-    """Works out one model's figures from the draws that have been read."""
+    """Works out one model's figures from the draws that have been read.
+
+    Attributes:
+        open_draw: The totals of the draw that is being read.
+    """
 
     def __init__(self, line: FileLine, accounts: Accounts) -> None:
-        self._line, self.accounts = line, accounts
+        self._line, self._accounts = line, accounts
+        self.open_draw = accounts.new_totals()
         self.readings: dict[Draw, _DrawResult] = {}
+        # By number, the files that proved to count for nothing.
+        self._omitted: dict[int, Omission] = {}
+
+    def end_draw(self, draw: Draw, end: FileEnd) -> None:
+        self.readings[draw] = _DrawResult(self.open_draw, end)
+        self.open_draw = self._accounts.new_totals()
+        # One empty span doesn't prove its file empty.
+        if end.omission and (draw.span is None or end.omission not in (EMPTY, NO_PIECES)):
+            self._omitted[draw.file] = end.omission
 
     def is_precise(self, draws: list[Draw]) -> bool:
         """Whether the interval is narrow enough."""
-        costs = self._costs(draws)
-        known = sum(self._cost(draw) for draw in self._line.apart)
-        return self._margin(draws, costs) <= _PRECISION * (known + sum(costs))
+        cost = sum(self._cost(draw) * times for draw, times in self._counted(draws))
+        return self._margin(draws) <= _PRECISION * cost
 
     def fill_accounts(self, draws: list[Draw]) -> None:
         """Scale the draws up to the total, list the files, and give the accounts the interval."""
-        line, accounts, omitted = self._line, self.accounts, self._omitted()
-        for draw in line.apart:
-            accounts.total.include(self.readings[draw].totals)
-        for draw, points in Counter(draws).items():
-            if draw.file not in omitted:
-                times = points * self._times(draw, len(draws))
-                accounts.total.include(self.readings[draw].totals, times)
+        accounts = self._accounts
+        for draw, times in self._counted(draws):
+            accounts.total.include(self._totals(draw), times)
         accounts.total.guess_requests()
-        self._list_files(draws, omitted)
+        self._list_files(draws)
         cost = accounts.prices.estimate(accounts.total.tally, 0).cost
-        margin = Decimal(f"{self._margin(draws, self._costs(draws)):.3g}")
+        margin = Decimal(f"{self._margin(draws):.3g}")
         priced = sum(draw.part.size * draw.part.share for draw in self.readings)
-        share = min(1.0, priced / sum(whole.part.size for whole in line.files))
+        share = min(1.0, priced / sum(whole.part.size for whole in self._line.files))
         accounts.sample = Sample(share, tidy(max(cost - margin, Decimal(0))), tidy(cost + margin))
 
+    def _counted(self, draws: list[Draw]) -> Iterator[tuple[Draw, float]]:
+        """Give all that was read, with how many times it counts in the total."""
+        yield from zip(self._line.apart, repeat(1))
+        for draw, points in Counter(draws).items():
+            yield draw, points * self._line.length / len(draws) / draw.length
+
+    def _totals(self, draw: Draw) -> Totals:
+        """Give the draw's totals: none, if its file counts for nothing."""
+        is_omitted = draw.file in self._omitted
+        return self._accounts.new_totals() if is_omitted else self.readings[draw].totals
+
     def _cost(self, draw: Draw) -> float:
-        return self.accounts.prices.roughly(self.readings[draw].totals.tally)
+        return self._accounts.prices.roughly(self._totals(draw).tally)
 
-    def _times(self, draw: Draw, points: int) -> float:
-        """Give how many times a draw counts, to stand for the stretch of one point."""
-        return self._line.length / points / draw.length
-
-    def _costs(self, draws: list[Draw]) -> list[float]:
-        """Give the cost of each point's stretch."""
-        omitted = self._omitted()
-        return [
-            0 if draw.file in omitted else self._cost(draw) * self._times(draw, len(draws))
-            for draw in draws
-        ]
-
-    def _margin(self, draws: list[Draw], costs: list[float]) -> float:
+    def _margin(self, draws: list[Draw]) -> float:
         """Give how far the interval reaches to each side."""
+        stretch = self._line.length / len(draws)
+        costs = [self._cost(draw) * stretch / draw.length for draw in draws]
         # Neighbours' differences measure the noise, and leave out what the stretches account for.
         variance = sum((one - other) ** 2 for one, other in pairwise(costs)) / 2
-        stretch, omitted = self._line.length / len(draws), self._omitted()
-        doubt = sum(
-            self._doubt(draw, cost, stretch)
-            for draw, cost in zip(draws, costs, strict=True)
-            if draw.file not in omitted
-        )
+        doubt = sum(map(self._doubt, draws, costs, repeat(stretch)))
         unseen = _UNSEEN_STRETCHES * doubt / len(draws)
         return math.hypot(_SPREAD * math.sqrt(variance), unseen)
 
@@ -179,26 +181,18 @@ class _Estimator:
         """Give what a stretch like this one might cost if it were unlike all that was read."""
         if _is_large(draw.part):
             return cost * _LARGE_DIFFERS
-        if not draw.part.format.needs_tokenizer(self.accounts.model):
+        if draw.file in self._omitted or not draw.part.format.needs_tokenizer(self._accounts.model):
             return cost
         # No text has more than a token in each byte, and a row of digits has that.
-        return max(cost, stretch * self.accounts.prices.roughly(Tally(text_tokens=1)))
+        return max(cost, stretch * self._accounts.prices.roughly(Tally(text_tokens=1)))
 
-    def _omitted(self) -> dict[int, Omission]:
-        """Give the files that proved to count for nothing. One empty span doesn't prove that."""
-        return {
-            draw.file: end.omission
-            for draw, (_, end) in self.readings.items()
-            if end.omission and (draw.span is None or end.omission not in (EMPTY, NO_PIECES))
-        }
-
-    def _list_files(self, draws: list[Draw], omitted: dict[int, Omission]) -> None:
+    def _list_files(self, draws: list[Draw]) -> None:
         """List every file in the accounts: as omitted, as it was read, or with rough figures."""
-        accounts = self.accounts
+        accounts = self._accounts
         numbers = [draw.file for draw in draws]
         for whole in self._line.files:
             part, number = whole.part, whole.file
-            if omission := omitted.get(number) or part.format.unwanted_by(accounts.model):
+            if omission := self._omitted.get(number) or part.format.unwanted_by(accounts.model):
                 accounts.omit(part.file, omission)
             elif whole in self.readings:
                 accounts.list_file(part, *self.readings[whole])
@@ -209,10 +203,10 @@ class _Estimator:
 
     def _guess_file(self, whole: Draw, near: list[Draw]) -> _DrawResult:
         """Give a file rough figures, from its own spans or else from its neighbour's."""
-        file, end = self.accounts.new_totals(), FileEnd(self.accounts.model.name)
+        file, end = self._accounts.new_totals(), FileEnd(self._accounts.model.name)
         file.refused = RefusedInputs()
         for draw, points in Counter(near).items():
-            totals, own_end = self.readings[draw]
+            totals, own_end = self._totals(draw), self.readings[draw].end
             times = points / len(near) * whole.length / draw.length
             file.tally = file.tally.plus(totals.tally.times(times))
             if draw.file == whole.file and not own_end.omission:

@@ -3,10 +3,11 @@
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import takewhile
+from typing import Any
 from weakref import WeakSet
 
 from ..error import VoyageError
@@ -45,19 +46,34 @@ def run(
 
     `reader` serves the tasks that stay in this process. Other processes make their own.
     """
+    try:
+        if executor is not None:
+            yield from _on_runner(_OnExecutor(reader.plan, executor), reader, tasks)
+        elif len(tasks) > 1:
+            yield from _on_runner(_runner(reader, tasks), reader, tasks)
+        else:
+            # This spares counting the cores, which takes a slow import.
+            reader.preload()
+            yield from zip(tasks, map(reader.steps, tasks), strict=True)
+    finally:
+        READERS.stop()
+
+
+def _on_runner(
+    runner: "_Runner", reader: PartReader, tasks: list[Task]
+) -> Iterator[tuple[Task, Iterable[Step]]]:
+    """Keep the runner some tasks ahead of the caller, and try again those that it loses."""
     plan = reader.plan
-    ahead = _tasks_ahead(plan, tasks)
-    is_alone = len(tasks) == 1 and executor is None
+    ahead, lost_until = _tasks_ahead(plan, tasks), 0
     # None stands for a task to run on this thread. The engine uses every core even so.
     futures: deque[Future[list[Step]] | None] = deque()
-    with closing(_runner(reader, tasks, executor)) as runner:
-        lost_until = 0
+    with closing(runner):
         for number, task in enumerate(tasks):
             # After a loss, new work waits, so that the same crash can't undo the retries.
             if number >= lost_until:
                 for later in tasks[number + len(futures) : number + ahead]:
-                    leaves = not is_alone and runner.takes(later, plan)
-                    futures.append(runner.submit(later) if leaves else None)
+                    may_leave = _may_leave(later[0], plan) and runner.wants(later)
+                    futures.append(runner.submit(later) if may_leave else None)
             future = futures.popleft()
             try:
                 steps = runner.result(future) if future else reader.steps(task)
@@ -71,13 +87,13 @@ def run(
 
 def _tasks_ahead(plan: Plan, tasks: list[Task]) -> int:
     """Decide how many tasks may be under way, or done and waiting, at one time."""
-    if not plan.keeps_ids or len(tasks) < 2:
+    if not plan.keeps_ids:
         return _TASKS_AHEAD
     if threads := _remote_threads(tasks):
         return threads + cores()
     # Results that hold ids or texts are about as large as the bytes that were read.
-    largest = max(sum(part.size for part in task) for task in tasks)
-    fitting = max(1, PART_BYTES // max(largest, 1))
+    largest = max([1, *(sum(part.size for part in task) for task in tasks)])
+    fitting = max(1, PART_BYTES // largest)
     return cores() + min(fitting, _TASKS_AHEAD_OF_EACH_CORE * cores())
 
 
@@ -92,15 +108,18 @@ def _retry_alone(runner: "_Runner", part: Part, plan: Plan) -> list[Step]:
         return [PartEnd({model.name: lost for model in plan.models})]
 
 
-class _Runner(ABC):
-    """Somewhere to send tasks. Those that it doesn't take run on the caller's thread."""
+def _may_leave(part: Part, plan: Plan) -> bool:
+    """Whether it may run off the caller's thread, where all its results are held to its end."""
+    too_large = 2 * PART_BYTES if part.file.can_seek else PART_BYTES // 2
+    has_too_many_chunks = plan.keeps_ids and part.format.streams and part.size > too_large
+    return not (part.file.is_stdin or has_too_many_chunks)
 
-    def takes(self, task: Task, plan: Plan) -> bool:
-        """Whether the task may run here, where all its results are held until it is done."""
-        part = task[0]
-        too_large = 2 * PART_BYTES if part.file.can_seek else PART_BYTES // 2
-        has_too_many_chunks = plan.keeps_ids and part.format.streams and part.size > too_large
-        return not (part.file.is_stdin or has_too_many_chunks)
+
+class _Runner(ABC):
+    """Somewhere to send tasks. Those that it doesn't want run on the caller's thread."""
+
+    def wants(self, task: Task) -> bool:
+        return True
 
     @abstractmethod
     def submit(self, task: Task) -> Future[list[Step]]: ...
@@ -108,8 +127,8 @@ class _Runner(ABC):
     def result(self, future: Future[list[Step]]) -> list[Step]:
         return future.result()
 
-    def close(self) -> None:
-        READERS.stop()
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 class _OnThreads(_Runner):
@@ -118,10 +137,11 @@ class _OnThreads(_Runner):
     def __init__(self, reader: PartReader, count: int) -> None:
         self._reader, self._group = reader, ThreadGroup()
         self._threads = ThreadPoolExecutor(count, initializer=self._group.join)
+        reader.preload()
 
-    def takes(self, task: Task, plan: Plan) -> bool:
-        gaining = sum(part.weight for part in task if _gains_from_threads(part, plan))
-        return super().takes(task, plan) and 2 * gaining >= sum(part.weight for part in task)
+    def wants(self, task: Task) -> bool:
+        gaining = sum(part.weight for part in task if _gains_from_threads(part, self._reader.plan))
+        return 2 * gaining >= sum(part.weight for part in task)
 
     def submit(self, task: Task) -> Future[list[Step]]:
         steps = takewhile(lambda _: not self._group.stopped, self._reader.steps(task))
@@ -145,7 +165,6 @@ class _InProcesses(_Runner):
     def close(self) -> None:
         self._pool.stop(self._group)
         self._threads.shutdown(cancel_futures=True)
-        super().close()
 
     def _call(self, task: Task) -> list[Step]:
         result = self._pool.call(_read_on_one_core, self._plan, task)
@@ -201,14 +220,11 @@ class _OnExecutor(_Runner):
     def close(self) -> None:
         for future in list(self._futures):
             future.cancel()
-        super().close()
 
     def _dask_workers(self) -> int:
         """Count the workers, if the executor is Dask's. It has no public way to its client."""
-        client = getattr(self._executor, "_client", None)
-        if client is None or getattr(client, "status", None) != "running":
-            return 0
-        return len(client.nthreads())
+        client: Any = getattr(self._executor, "_client", None)
+        return len(client.nthreads()) if getattr(client, "status", None) == "running" else 0
 
 
 def _gains_from_threads(part: Part, plan: Plan) -> bool:
@@ -220,19 +236,16 @@ def _gains_from_threads(part: Part, plan: Plan) -> bool:
     return is_callers or (part.size * part.format.weight > _LARGE_BYTES and not plan.keeps_ids)
 
 
-def _runner(reader: PartReader, tasks: list[Task], executor: Executor | None) -> _Runner:
-    """Choose where the tasks run. Counting the cores takes a slow import, which one task skips."""
+def _runner(reader: PartReader, tasks: list[Task]) -> _Runner:
+    """Choose between threads and processes."""
     plan = reader.plan
-    if executor is not None:
-        return _OnExecutor(plan, executor)
     # Remote files stay in this process, since memory:// and logins are its own.
-    threads = _remote_threads(tasks)
-    if not threads and len(tasks) > 1:
-        if not (plan.has_callers_functions or plan.sample) and _needs_processes(tasks, plan):
-            return _InProcesses(plan)
-        threads = cores() + 1
-    reader.preload()
-    return _OnThreads(reader, threads or 1)
+    if threads := _remote_threads(tasks):
+        return _OnThreads(reader, threads)
+    # A sample has several rounds, each too short to start processes for.
+    if plan.has_callers_functions or plan.sample or not _needs_processes(tasks, plan):
+        return _OnThreads(reader, cores() + 1)
+    return _InProcesses(plan)
 
 
 def _remote_threads(tasks: list[Task]) -> int:
