@@ -186,7 +186,8 @@ def _retry(
 ) -> tuple[list[Path], list[Path]]:
     """Give the retry files, if they are to be written, and the jobs' files that no line answers.
 
-    There is one retry file for each job's file, which keeps it within the limits of a job.
+    `due` has the requests with no paid reply, and `seen` those with any line. There is one retry
+    file for each job's file, which keeps it within the limits of a job.
     """
     written: list[Path] = []
     unanswered: list[Path] = []

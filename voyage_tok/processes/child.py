@@ -41,6 +41,7 @@ def main(memory: int) -> None:
 
 
 def _calls(requests: IO[bytes]) -> Iterator[Any]:
+    """Give each call that the parent sends, and end the process when there are no more."""
     try:
         while True:
             yield pickle.load(requests)
@@ -53,6 +54,7 @@ def _calls(requests: IO[bytes]) -> Iterator[Any]:
 def _on_a_thread(calls: Iterator[Any]) -> Iterator[Any]:
     """Read the calls on a thread, which sees the parent end even in the middle of a call."""
     waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    # `list` runs the map, where a loop's variable would hold on to the last call and its file.
     threading.Thread(target=list, args=[map(waiting.put, calls)], daemon=True).start()
     return iter(waiting.get, None)
 

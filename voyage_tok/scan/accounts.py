@@ -58,8 +58,7 @@ class Totals:
         self.exact &= inputs.exact
         self.fields |= inputs.fields
         self._add_bill(inputs.bill, weight)
-        if inputs.chunks.tokens:
-            _count(self.chunk_lengths, inputs.chunks.tokens, weight)
+        _count(self.chunk_lengths, inputs.chunks.tokens, weight)
         if inputs.refused_bill:
             self._add_bill(inputs.refused_bill, weight)
         if inputs.refused:
@@ -72,8 +71,7 @@ class Totals:
         self.vectors += round(other.vectors * times)
         self.exact &= other.exact
         _merge(self.input_lengths, other.input_lengths, times)
-        if other.chunk_lengths:
-            _merge(self.chunk_lengths, other.chunk_lengths, times)
+        _merge(self.chunk_lengths, other.chunk_lengths, times)
 
     def guess_requests(self) -> None:
         """Set the requests of totals that were scaled up from a sample, and so never packed."""
@@ -83,6 +81,7 @@ class Totals:
 
     def _add_bill(self, bill: Bill, weight: float) -> None:
         self.tally = self.tally.plus(bill.tally().times(weight))
+        # An input's length includes what the server drops.
         tokens, truncated = bill.demand.tokens, bill.truncated_tokens
         lengths = list(map(add, tokens, truncated)) if truncated else tokens
         _count(self.input_lengths, lengths, weight)

@@ -6,8 +6,9 @@ from hashlib import sha256
 from itertools import repeat
 
 ID_BYTES = 16
-# With the two bytes that choose the bucket, these tell 80 bits apart.
+# `IdCounter` chooses a bucket by an id's first two bytes, and keeps these: 80 bits in all.
 _KEY = slice(2, 10)
+# Further copies of an id are only counted, so that its bucket stays quick to search.
 _COPIES_IN_BUCKET = 4
 
 
@@ -40,10 +41,12 @@ def first_ids(
 
 
 def split_ids(joined: bytes) -> Iterator[bytes]:
+    """Give the ids that were joined into these bytes."""
     return (joined[at : at + ID_BYTES] for at in range(0, len(joined), ID_BYTES))
 
 
 def digest(data: bytes) -> bytes:
+    """Give a digest that is as long as an id."""
     return sha256(data).digest()[:ID_BYTES]
 
 
@@ -52,7 +55,6 @@ class IdCounter:
 
     def __init__(self) -> None:
         self._buckets: defaultdict[bytes, bytearray] = defaultdict(bytearray)
-        # The counts of the ids that have too many copies to be searched for in a bucket.
         self._frequent: dict[bytes, int] = {}
 
     def numbered(self, ids: Iterable[bytes]) -> list[bytes]:

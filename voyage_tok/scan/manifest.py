@@ -86,6 +86,7 @@ def locate(path: Path) -> Path:
 
 
 def is_manifest(path: Path) -> bool:
+    """Whether it is a file with our mark in SQLite's header."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -184,9 +185,7 @@ class Manifest:
             rows = self._query("SELECT * FROM runs")
         else:
             rows = self._query("SELECT * FROM runs WHERE name = ?", _blob(name))
-        return (
-            StoredIds(_text(own), digest, ids, documents) for own, digest, ids, documents in rows
-        )
+        return (StoredIds(_text(own), *rest) for own, *rest in rows)
 
     def unsure(self) -> list[NamedIds]:
         """Give the ids that a store may or may not hold."""

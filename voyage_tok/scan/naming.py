@@ -24,7 +24,7 @@ def without_mark(name: str) -> str:
 
 
 def with_distinct_names(files: list[File], earlier: "Manifest | None") -> list[File]:
-    """Mark the files that share a name, whose chunks would otherwise share their ids.
+    """Mark the namesakes, whose chunks would otherwise share their ids.
 
     A file keeps the name that it has in the `earlier` manifest, whatever namesakes come or go.
     """
@@ -34,40 +34,42 @@ def with_distinct_names(files: list[File], earlier: "Manifest | None") -> list[F
             by_name.setdefault(file.name, []).append(place)
     # A name that is found as it stands has no mark: a folder may really be called "(docs)".
     not_found = earlier.digests.keys() - by_name.keys() if earlier else ()
-    marked_earlier = {name for name in not_found if _MARK.match(name)}
-    once_shared = set(map(without_mark, marked_earlier))
+    unclaimed = set(filter(_MARK.match, not_found))
+    once_shared = set(map(without_mark, unclaimed))
     renamed = list(files)
     for name, places in by_name.items():
         if len(places) > 1 or name in once_shared:
-            namesakes = [files[place] for place in places]
-            for place, own in zip(places, _names(namesakes, earlier, marked_earlier), strict=True):
+            names = _names([files[place] for place in places], earlier, unclaimed)
+            for place, own in zip(places, names, strict=True):
                 renamed[place] = files[place]._replace(name=own)
     return renamed
 
 
-def _names(
-    namesakes: list[File], earlier: "Manifest | None", marked_earlier: set[str]
-) -> list[str]:
-    """Give each of the files that share a name the one that it had, or else a new one.
+def _names(namesakes: list[File], earlier: "Manifest | None", unclaimed: set[str]) -> list[str]:
+    """Give each namesake the name that it had, or else a new one.
 
-    A name that is given out leaves `marked_earlier`.
+    `unclaimed` has the manifest's marked names that no file has yet. Those given out leave it.
     """
-    name = namesakes[0].name
-    choices = _marked_names(namesakes)
-    kept: dict[int, str] = {}
+    bare_name, choices = namesakes[0].name, _marked_names(namesakes)
+    names = _fewest_folders(choices, bare_name)
+    newcomers = dict(enumerate(namesakes))
     for number, own in enumerate(choices):
-        if had := next((each for each in own if each in marked_earlier), None):
-            kept[number] = had
-            marked_earlier.remove(had)
-    others = {number: file for number, file in enumerate(namesakes) if number not in kept}
-    if others and earlier and (name in earlier.digests or len(namesakes) == 1):
-        kept[_heir(others, earlier)] = name
-    # The fewest folders that tell them all apart. Only numbers do if an archive has a name twice.
-    new = next(
-        (names for names in zip(*choices, strict=True) if len(set(names)) == len(namesakes)),
-        [f"({number})/{name}" for number in range(len(namesakes))],
-    )
-    return [kept.get(number, new[number]) for number in range(len(namesakes))]
+        if had := next(filter(unclaimed.__contains__, own), None):
+            names[number] = had
+            unclaimed.remove(had)
+            del newcomers[number]
+    if newcomers and earlier and (bare_name in earlier.digests or len(namesakes) == 1):
+        names[_heir(newcomers, earlier)] = bare_name
+    return names
+
+
+def _fewest_folders(choices: list[list[str]], bare_name: str) -> list[str]:
+    """Give the names with the fewest folders in their marks that tell all the namesakes apart."""
+    for names in zip(*choices, strict=True):
+        if len(set(names)) == len(names):
+            return list(names)
+    # An archive may hold one path twice.
+    return [f"({number})/{bare_name}" for number in range(len(choices))]
 
 
 def _heir(namesakes: dict[int, File], earlier: "Manifest") -> int:

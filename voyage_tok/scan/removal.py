@@ -4,7 +4,7 @@ An unmounted share, or a typo in a pattern, looks just like deleted files.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Mapping, Set
 from functools import cached_property
 from itertools import accumulate, filterfalse
 
@@ -37,6 +37,7 @@ class Absences:
     ) -> None:
         self._old, self._allow_removal = old, allow_removal
         self._files, self._named_paths = files, named_paths
+        self._roots = {file.root for file in files}
         self._names = old.digests.keys()
         self._only_unsure = unsure - self._names
         self._failed: set[str] = set()
@@ -50,6 +51,7 @@ class Absences:
 
     def is_in_doubt(self, name: str) -> bool:
         """Whether the file failed, or else a folder or an archive that may hold it."""
+        # "a/b/c.md" gives "a", "a/b" and "a/b/c.md".
         above = accumulate(without_mark(name).split("/"), "{}/{}".format)
         return self._is_a_named_path_missing or not self._failed.isdisjoint(above)
 
@@ -58,9 +60,28 @@ class Absences:
         gone = set(filterfalse(self.is_in_doubt, self._names - present))
         if not self._allow_removal:
             if gone:
-                _check_removal(self.origins, gone, {file.root for file in self._files})
+                self._check_removal(gone)
             self._check_dead_runs(present)
         return gone
+
+    def _check_removal(self, gone: set[str]) -> None:
+        """Raise if a named path has lost all its files, or if over half of many are gone."""
+        origins = self.origins
+        had = Counter(origin.root for origin in origins.values())
+        lost = Counter(origins[name].root for name in gone)
+        # A file that was itself named has no root: it may be one of many from a shell's wildcard.
+        del had[None]
+        for root, count in lost.items():
+            if count == had[root]:
+                files = plural(count, "file")
+                raise _refusal(f"{root} has lost all that the manifest has of it ({files})")
+        # If other paths are named than the manifest's, any number of files counts as many.
+        are_many = len(origins) >= _MANY_FILES or not self._roots.issuperset(had)
+        if len(gone) == len(origins) or (are_many and 2 * len(gone) > len(origins)):
+            raise _refusal(
+                f"Of the manifest's {plural(len(origins), 'file')}, {len(gone):,} would go, such "
+                f"as {origins[min(gone)].path}"
+            )
 
     def _check_dead_runs(self, present: Set[str]) -> None:
         """Raise if files that only a dead run stored are gone, and a named path has none now.
@@ -86,31 +107,9 @@ class Absences:
         if self._old.origins:
             return self._old.origins
         roots = {file.name: Origin.of(file).root for file in self._files}
-        is_one_empty = len({file.root for file in self._files}) < self._named_paths
+        is_one_empty = len(self._roots) < self._named_paths
         of_the_gone = "A path that you named" if is_one_empty else None
         return {name: Origin(name, roots.get(name, of_the_gone)) for name in self._names}
-
-
-def _check_removal(indexed: Mapping[str, Origin], gone: Collection[str], roots: Set[str]) -> None:
-    """Raise if a named path has lost all its files, or if over half of many are gone.
-
-    `indexed` has the manifest's files by name, `gone` the names of those that are no more, and
-    `roots` the paths that are named now. If those are others, any number of files counts as many.
-    """
-    had = Counter(origin.root for origin in indexed.values())
-    lost = Counter(indexed[name].root for name in gone)
-    # A file that was itself named has no root: it may be one of many from a shell's wildcard.
-    emptied = [root for root, count in lost.items() if root and count == had[root]]
-    if emptied:
-        files = plural(had[emptied[0]], "file")
-        raise _refusal(f"{emptied[0]} has lost all that the manifest has of it ({files})")
-    is_elsewhere = any(root and root not in roots for root in had)
-    is_most = 2 * len(gone) > len(indexed) and (is_elsewhere or len(indexed) >= _MANY_FILES)
-    if is_most or len(gone) == len(indexed):
-        raise _refusal(
-            f"Of the manifest's {plural(len(indexed), 'file')}, {len(gone):,} would go, such as "
-            f"{indexed[min(gone)].path}"
-        )
 
 
 def _refusal(what: str) -> InvalidRequestError:
