@@ -26,7 +26,7 @@ _SURELY_LONG = 4
 _callers_turn = threading.RLock()
 
 
-@dataclass(unsafe_hash=True)
+@dataclass
 class Chunker:
     """Cuts texts and counts the pieces for a model. Models with equal chunkers share the work.
 
@@ -38,6 +38,10 @@ class Chunker:
     _prefix: str
     _splitter: Splitter | None
     _callers_splitter: SplitText | None = field(compare=False)
+
+    def __hash__(self) -> int:
+        # It is hashed several times for each file, and a scan has very few.
+        return hash(self._prefix)
 
     @classmethod
     def of(cls, rules: Rules, plan: Plan) -> "Chunker":

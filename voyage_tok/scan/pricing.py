@@ -2,14 +2,14 @@
 
 from array import array
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..billing.bill import Bill, Refusal, take
+from ..billing.bill import Bill, take
 from ..catalog import Model
 from ..display import plural
 from ..error import InvalidRequestError
@@ -26,6 +26,9 @@ from .report import UNREADABLE, FileProblem
 MAX_PROBLEMS_LISTED = 1_000
 # The bills of more inputs than this are worth holding as arrays.
 _MANY_INPUTS = 100
+
+# How many of a part's refusals have been listed so far, by model and rule. Pricing adds to it.
+Listed = defaultdict[tuple[str, str], int]
 
 
 class ChunkColumns(NamedTuple):
@@ -194,18 +197,13 @@ class Pricer:
         ends = [bisect_right(documents, number) for number in range(documents[-1] + 1)]
         return PricedBundle(inputs, ends)
 
-    def of_media(self, content: Media, listed: Counter[str]) -> PricedInputs:
-        """Price images or clips. `listed` is as for `of_pieces`."""
+    def of_media(self, content: Media, listed: Listed) -> PricedInputs:
+        """Price images or clips."""
         inputs = PricedInputs(self.model.name, self.rules.bill_media(content.media), ChunkColumns())
         return _ready(inputs, Texts([], content.rows), range(len(content.media)), listed)
 
-    def of_pieces(
-        self, name: str, content: Texts, pieces: Pieces, listed: Counter[str]
-    ) -> PricedInputs:
-        """Price the pieces that were cut from `content`, in the file of this name.
-
-        `listed` counts the part's refusals so far by their rules, and is brought up to date.
-        """
+    def of_pieces(self, name: str, content: Texts, pieces: Pieces, listed: Listed) -> PricedInputs:
+        """Price the pieces that were cut from `content`, in the file of this name."""
         bill = self.rules.bill_chunks(pieces.counts, pieces.refusals, pieces.sources)
         chunks, fields = self._columns(name, content, pieces), frozenset(content.fields)
         inputs = PricedInputs(self.model.name, bill, chunks, self.rules.exact, fields)
@@ -235,13 +233,12 @@ class Pricer:
 
 
 def _ready(
-    inputs: PricedInputs, content: Texts, sources: Sequence[int], listed: Counter[str]
+    inputs: PricedInputs, content: Texts, sources: Sequence[int], listed: Listed
 ) -> PricedInputs:
     """Set the refused inputs apart, and pack the bill. `sources` places each chunk in `content`."""
     bill = inputs.bill
     if bill.refusals:
-        first_sources = take(sources, inputs.chunk_edges()[:-1])
-        inputs.refused = _refused(bill.refusals, content, first_sources, listed)
+        inputs.refused = _refused(inputs, content, sources, listed)
         inputs.refused_bill = bill.take(sorted({refusal.place for refusal in bill.refusals}))
         inputs.keep_only(bill.accepted()[0])
         bill = inputs.bill
@@ -253,14 +250,14 @@ def _ready(
 
 
 def _refused(
-    refusals: list[Refusal], content: Texts, sources: Sequence[int], listed: Counter[str]
+    inputs: PricedInputs, content: Texts, sources: Sequence[int], listed: Listed
 ) -> RefusedInputs:
-    """Count the refusals, and list the first. `sources` places each input in `content`."""
-    refused = RefusedInputs()
-    for place, rule, cause, _ in sorted(refusals, key=lambda refusal: refusal.place):
+    """Count the refusals, and list the first. The arguments are those of `_ready`."""
+    refused, edges = RefusedInputs(), inputs.chunk_edges()
+    for place, rule, cause, _ in sorted(inputs.bill.refusals, key=lambda refusal: refusal.place):
         refused.counts[rule] += 1
-        if listed[rule] < MAX_PROBLEMS_LISTED:
-            listed[rule] += 1
-            origin = record_at(content, sources[place])
+        if listed[inputs.model, rule] < MAX_PROBLEMS_LISTED:
+            listed[inputs.model, rule] += 1
+            origin = record_at(content, sources[edges[place]])
             refused.listed.append(RefusedInput(place, rule, cause, *origin))
     return refused

@@ -4,7 +4,7 @@ Its result is a sequence of *steps*: for each part its `PricedInputs`, and then 
 """
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from .chunking import Chunker
 from .parts import Part
 from .pieces import Pieces, with_places
 from .plan import Plan
-from .pricing import PricedBundle, PricedInputs, Pricer
+from .pricing import Listed, PricedBundle, PricedInputs, Pricer
 
 # What holding and counting any text costs, as so many characters.
 _CHARS_PER_TEXT = 100
@@ -151,7 +151,7 @@ class _Pass:
 
     def __init__(self, plan: Plan, part: Part, pricers: list[Pricer], end: PartEnd) -> None:
         self._plan, self._part, self.pricers, self._end = plan, part, pricers, end
-        self._listed: defaultdict[Pricer, Counter[str]] = defaultdict(Counter)
+        self._listed: Listed = defaultdict(int)
 
     def read(self, images: bool) -> Iterator[Step | _Uncut]:
         """Open the part and hand on its contents. If that fails, the part's end says why."""
@@ -189,7 +189,7 @@ class _Pass:
             elif isinstance(content, LongText):
                 yield from self._long_text(self._checked(content.blocks), source)
             elif isinstance(content, Media):
-                yield from (each.of_media(content, self._listed[each]) for each in self.pricers)
+                yield from (each.of_media(content, self._listed) for each in self.pricers)
             elif isinstance(content, Note):
                 self._end.notes.append(content.text)
             elif isinstance(content, RowCount):
@@ -227,7 +227,7 @@ class _Pass:
             yield _bytes_read(source, number * SLICE_CHARS)
 
     def _priced(self, pricer: Pricer, content: Texts, pieces: Pieces) -> PricedInputs:
-        return pricer.of_pieces(self._part.file.name, content, pieces, self._listed[pricer])
+        return pricer.of_pieces(self._part.file.name, content, pieces, self._listed)
 
     def _check_for_keys(self, content: Texts) -> None:
         """Raise for a private key, and for an API key too where texts or ids leave the scan."""
