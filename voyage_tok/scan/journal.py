@@ -22,7 +22,7 @@ from .stream import FileEvent
 
 # Waiting for the disk takes as long as reading many small files, so it is done once for so much
 # text. An event counts as some text too, since it takes time even if it has none.
-_CHARS_AT_A_TIME, _CHARS_PER_EVENT = 4_000_000, 1_000
+_CHARS_AT_A_TIME, _CHARS_PER_EVENT = 4_000_000, 5_000
 
 
 def journal_beside(save: Path) -> Path:
