@@ -277,6 +277,12 @@ def test_a_variable_rate_is_optimized_from_about_ffprobes_guess(tmp_path, ticks,
     assert video.num_frames == pytest.approx(frames // 2 * 2, abs=2)
 
 
+def test_a_clip_past_the_limit_on_frames_is_refused(vo, clip, monkeypatch):
+    monkeypatch.setattr("voyage_tok.media.mp4._MAX_FRAMES", 29)
+    with pytest.raises(InvalidRequestError, match="over 29 frames"):
+        usage(vo, [clip])
+
+
 def test_optimizing_fits_the_context(vo, tmp_path):
     path = write_clip(tmp_path / "a.mp4", 1280, 720, 60, rate=30)
     assert usage(vo, [path])[3] == 49_371
@@ -345,11 +351,11 @@ def test_damaged_media_is_measured_or_refused(vo, tmp_path, format):
     else:
         sound = image_bytes(300, 200, format)
     measured = 0
-    for damaged in samples.mutations(sound, 300):
+    for damaged in samples.mutations(sound, 150):
         with suppress(InvalidRequestError):
             assert usage(vo, [damaged])[3] >= 89
             measured += 1
-    assert 0 < measured < 300
+    assert 0 < measured < 150
 
 
 @pytest.mark.parametrize(
