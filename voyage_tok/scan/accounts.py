@@ -10,13 +10,11 @@ from operator import add
 from ..billing.bill import Bill, Demand, Tally
 from ..billing.estimate import Prices
 from ..billing.packing import Packer
-from ..billing.searches import Searches
-from ..catalog import Model
+from ..billing.searches import Searcher
 from ..find import File
 from ..find.omission import Omission
 from .parts import Part
-from .plan import Plan
-from .pricing import PricedBundle, PricedInputs, RefusedInputs
+from .pricing import PricedBundle, PricedInputs, Pricer, RefusedInputs
 from .report import Assumptions, Changes, FileEstimates, FileFigures, FileProblem, Report, Sample
 from .stream import FileEnd, FileEvent
 
@@ -94,11 +92,11 @@ class Accounts:
         sample: Set by `sampling`, if the figures are from a sample.
     """
 
-    def __init__(self, plan: Plan, model: Model) -> None:
-        self._plan, self.model = plan, model
-        self.prices = Prices(model, plan.batch_api)
+    def __init__(self, pricer: Pricer, searcher: Searcher | None) -> None:
+        self._pricer, self._searcher, self.model = pricer, searcher, pricer.model
+        self.prices = Prices(self.model, pricer.plan.batch_api)
         self.sample: Sample | None = None
-        self._no_requests = Packer(model)
+        self._no_requests = Packer(self.model)
         self.total, self._open_file = self.new_totals(), self.new_totals()
         # Requests fill across files, and a file that fails late must leave no trace in them.
         self._packer_with_open_file = self.total.packer.copy()
@@ -173,11 +171,9 @@ class Accounts:
         if totals.fields:
             self._fields[path] = sorted(totals.fields)
 
-    def report(
-        self, of_the_walk: list[str], changes: Changes | None, searches: Searches | None
-    ) -> Report:
-        """Make the report, with the walk's notices and the other parts that the scan has made."""
-        totals, model, plan = self.total, self.model, self._plan
+    def report(self, of_the_walk: list[str], changes: Changes | None) -> Report:
+        """Make the report, with the walk's notices and the changes since a manifest."""
+        totals, model, plan, searcher = self.total, self.model, self._pricer.plan, self._searcher
         problems, exact = tuple(self._problems), totals.exact and not plan.sample
         total = self.prices.estimate(totals.tally, totals.packer.requests, problems, exact)
         notices = [*of_the_walk, model.notice]
@@ -216,7 +212,7 @@ class Accounts:
             notices=tuple(filter(None, notices)),
             changes=changes,
             sample=sample,
-            searches=searches,
+            searches=searcher.price(totals.chunk_lengths, self._pricer.rules) if searcher else None,
         )
 
 

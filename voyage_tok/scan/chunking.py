@@ -4,7 +4,7 @@ import threading
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 from ..billing.bill import Refusal
 from ..billing.rules import Rules, empty_texts
@@ -106,18 +106,13 @@ class Chunker:
         self, splitter: SplitText, texts: list[str], refusals: list[Refusal]
     ) -> Pieces:
         """Have the caller's splitter cut each text, and then count the pieces."""
-        cut: list[str] = []
-        sources: list[int] = []
-        starts: list[int | None] = []
-        for source, text in enumerate(texts):
-            # An empty text stays, to be listed as a problem.
-            own = _callers_pieces(splitter, text) if text else [""]
-            cut += own
-            sources += [source] * len(own)
-            starts += find_starts(text, own)
-        refusals = [each._replace(place=bisect_left(sources, each.place)) for each in refusals]
-        pieces = self._whole(cut, cut, self._prefix, refusals)
-        pieces.sources, pieces.starts = sources, starts
+        # An empty text stays, to be listed as a problem.
+        cut = [_callers_pieces(splitter, text) if text else [""] for text in texts]
+        sources = [source for source, own in enumerate(cut) for _ in own]
+        flat = list(chain.from_iterable(cut))
+        pieces = self._whole(flat, flat, self._prefix, _on_first_pieces(refusals, sources))
+        pieces.sources = sources
+        pieces.starts = list(chain.from_iterable(map(find_starts, texts, cut)))
         return pieces
 
     def _whole(
@@ -162,8 +157,12 @@ def _split_long(splitter: Splitter, whole: Pieces, counted: list[str]) -> Pieces
             counts += own_counts
             starts += own_starts
             sources += [source] * len(own_texts)
-    refusals = [each._replace(place=bisect_left(sources, each.place)) for each in whole.refusals]
-    return Pieces(texts, counts, sources, starts, refusals)
+    return Pieces(texts, counts, sources, starts, _on_first_pieces(whole.refusals, sources))
+
+
+def _on_first_pieces(refusals: list[Refusal], sources: list[int]) -> list[Refusal]:
+    """Move each refusal from its text's position to that of the text's first piece."""
+    return [each._replace(place=bisect_left(sources, each.place)) for each in refusals]
 
 
 def _callers_pieces(splitter: SplitText, text: str) -> list[str]:

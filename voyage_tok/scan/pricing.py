@@ -4,7 +4,7 @@ from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -82,12 +82,12 @@ class RefusedInput(NamedTuple):
         )
 
 
+@dataclass(slots=True)
 class RefusedInputs:
     """All the refused inputs of a file, or of some of it: how many, and the first of each rule."""
 
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self.listed: list[RefusedInput] = []
+    listed: list[RefusedInput] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
 
     def include(self, other: "RefusedInputs") -> None:
         """Add those that come next in the file."""

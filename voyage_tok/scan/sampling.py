@@ -212,15 +212,10 @@ class _Estimator:
             if draw.file == whole.file and not own_end.omission:
                 file.fields, end = file.fields | totals.fields, own_end
                 if totals.refused:
-                    file.refused.include(_without_rows(totals.refused))
+                    # A span's rows count from its own start, so they would mislead.
+                    listed = totals.refused.listed[:_PROBLEMS_OF_A_SPAN]
+                    few = [each._replace(row=None) for each in listed]
+                    file.refused.include(RefusedInputs(few, totals.refused.counts))
         file.exact = False
         file.guess_requests()
         return _DrawResult(file, end)
-
-
-def _without_rows(refused: RefusedInputs) -> RefusedInputs:
-    """Give a few of a span's refusals, without their rows, which count from the span's start."""
-    some = RefusedInputs()
-    some.listed = [each._replace(row=None) for each in refused.listed[:_PROBLEMS_OF_A_SPAN]]
-    some.counts = refused.counts
-    return some

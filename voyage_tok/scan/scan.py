@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from ..billing.endpoints import Endpoints
 from ..billing.searches import Searcher
+from ..catalog import Model
 from ..error import TokenizerError
 from ..find import File, release
 from ..find.walk import Walker
@@ -70,9 +71,13 @@ class Scan:
             if plan.wanted and any(kind.has_fields for kind in kinds):
                 plan = dataclasses.replace(plan, has_tables=True)
             self.plan = plan.for_files(self.files, endpoints)
-            self._searchers = self._make_searchers(endpoints)
+            # These come first, since they say best why a reranker can't be searched.
+            searchers = [self._searcher(model, endpoints) for model in plan.models]
             self.reader = PartReader(self.plan)
-            self._accounts = {model.name: Accounts(self.plan, model) for model in plan.models}
+            self._accounts = {
+                pricer.model.name: Accounts(pricer, searcher)
+                for pricer, searcher in zip(self.reader.pricers, searchers, strict=True)
+            }
             self._cleanup = stack.pop_all()
 
     def run(self) -> list[Report]:
@@ -105,13 +110,7 @@ class Scan:
     def finish(self) -> list[Report]:
         """Give the reports, once the stream has ended. Only now does a new manifest appear."""
         changes = self._tracker.changes() if self._tracker else None
-        reports = {}
-        for pricer in self.reader.pricers:
-            name, searches = pricer.model.name, None
-            accounts = self._accounts[name]
-            if searcher := self._searchers.get(name):
-                searches = searcher.price(accounts.total.chunk_lengths, pricer.rules)
-            reports[name] = accounts.report(self._notices, changes, searches)
+        reports = {name: own.report(self._notices, changes) for name, own in self._accounts.items()}
         if self._tracker:
             (report,) = reports.values()
             cost = report.total.cost + (report.searches.cost if report.searches else 0)
@@ -146,16 +145,12 @@ class Scan:
             return with_distinct_names(files, None)
         return files
 
-    def _make_searchers(self, endpoints: Endpoints) -> dict[str, Searcher]:
+    def _searcher(self, model: Model, endpoints: Endpoints) -> Searcher | None:
         plan, rerank, top = self.plan, self._options.get("rerank"), self._options.get("top")
         if plan.searches is None:
-            return {}
-        return {
-            model.name: Searcher(
-                endpoints, model, plan.searches, plan.query, rerank, top, plan.allow_approximate
-            )
-            for model in plan.models
-        }
+            return None
+        approximate = plan.allow_approximate
+        return Searcher(endpoints, model, plan.searches, plan.query, rerank, top, approximate)
 
     def _stream(self, parts: list[Part]) -> Generator[FileEvent, None, None]:
         return stream(

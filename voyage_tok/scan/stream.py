@@ -60,7 +60,7 @@ def stream(
                     yield FileEvent(part, file.renumbered(step))
                 elif isinstance(step, PartEnd):
                     number += 1
-                    bar.finish([part])
+                    bar.reach(part.size, is_end=True)
                     file.end_part(step)
                     if part.is_last:
                         yield from (FileEvent(part, end) for end in file.ends())
@@ -68,7 +68,7 @@ def stream(
                 elif isinstance(step, Bundle):
                     bundled = task[number : number + step.parts]
                     number += step.parts
-                    bar.finish(bundled)
+                    bar.reach(sum(each.size for each in bundled), is_end=True)
                     for priced in step.priced:
                         on_bundle(bundled, priced)
                 else:
@@ -83,17 +83,11 @@ class _ProgressBar:
         self._progress, self._total = progress, sum(part.size for part in parts)
         self._told = 0
 
-    def reach(self, size: int) -> None:
-        """Note that so many bytes of the current part are read."""
+    def reach(self, size: int, is_end: bool = False) -> None:
+        """Note that so many bytes are read, counting from the end of the last part."""
         if self._progress and size > self._told:
             self._progress(size - self._told, self._total)
-            self._told = size
-
-    def finish(self, parts: list[Part]) -> None:
-        """Note that these parts, from the current one on, are read."""
-        if self._progress:
-            self.reach(sum(part.size for part in parts))
-            self._told = 0
+        self._told = 0 if is_end else max(self._told, size)
 
 
 class _FileInProgress:
