@@ -18,6 +18,11 @@ from .test_stream import lines
 MODEL = "voyage-4"
 
 
+def plain(words, seed):
+    """Text that is counted several times as fast as `prose`."""
+    return " ".join(random.Random(seed).choices(["word", "leaf", "milk", "tea", "water"], k=words))
+
+
 @pytest.fixture(scope="module")
 def dataset(vo, tmp_path_factory):
     """Uneven: stretches of dense and of thin rows, two long ones, and small files."""
@@ -104,7 +109,7 @@ def test_a_sample_is_marked_and_held_to_a_budget_at_its_upper_end(vo, dataset):
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.tsv"])
 def test_ranges_of_plain_text_and_of_tables_with_line_breaks(vo, tmp_path, name):
-    chance, pool = random.Random(2), [prose(100, seed) + '\n"A", b\n1,2\n' for seed in range(50)]
+    chance, pool = random.Random(2), [plain(100, seed) + '\n"A", b\n1,2\n' for seed in range(50)]
     with (tmp_path / name).open("w", encoding="utf-8", newline="") as file:
         rows = csv.writer(file, delimiter="\t" if "tsv" in name else ",")
         rows.writerows([("id", "text"), *((n, chance.choice(pool)) for n in range(40_000))])
@@ -114,7 +119,7 @@ def test_ranges_of_plain_text_and_of_tables_with_line_breaks(vo, tmp_path, name)
 
 
 def test_a_sample_keeps_the_length_of_chunks(vo, tmp_path):
-    write_files(tmp_path, {"a.txt": prose(20_000) * 150})
+    write_files(tmp_path, {"a.txt": plain(20_000, 0) * 240})
     options = {"searches": 1_000, "rerank": "rerank-2.5", "chunk_tokens": 2_048}
     whole, sampled = (vo.scan(tmp_path, MODEL, sample=each, **options) for each in (False, True))
     assert float(sampled.searches.cost / whole.searches.cost) == pytest.approx(1, abs=0.01)
