@@ -213,8 +213,8 @@ class Report:
         for path in self.files:
             parents.setdefault(os.path.dirname(path), []).append(path)
         folders = {parent: _LEVEL.findall(parent) for parent in parents}
-        # It is given lists, so it compares whole levels.
-        shared = len(os.path.commonprefix(list(folders.values())))  # noqa: RUF071
+        levels = [set(names) for names in zip(*folders.values(), strict=False)]
+        shared = next((depth for depth, names in enumerate(levels) if len(names) > 1), len(levels))
         groups: dict[str, list[str]] = {}
         for parent, names in folders.items():
             groups.setdefault("".join(names[: shared + 1]) or ".", []).extend(parents[parent])
