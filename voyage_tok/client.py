@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from .billing.estimate import Estimate
     from .chat.model import ChatModel
     from .scan.chunks import Chunks, OnFailure
-    from .scan.options import BatchOptions, ChunkOptions, Paths, ScanOptions
+    from .scan.options import ChunkOptions, Paths, ScanOptions
     from .scan.report import Report
 
 Texts = str | Iterable[str]
@@ -218,9 +218,7 @@ class Client:
         """
         from .scan.scan import Scan
 
-        # A manifest takes only exact counts.
-        if options.get("since") is None and options.get("save") is None:
-            options.setdefault("allow_approximate", self._allow_approximate)
+        options.setdefault("allow_approximate", self._allow_approximate)
         names = model if isinstance(model, list | tuple) else [model]
         reports = Scan(self._endpoints, paths, names, options, "scan").run()
         return reports if names is model else reports[0]
@@ -254,7 +252,7 @@ class Client:
         *,
         force: bool = False,
         budget: Decimal | float | str | None = None,
-        **options: Unpack[BatchOptions],
+        **options: Unpack[ChunkOptions],
     ) -> Report:
         """Write the chunks into the folder `out`, as files for the Batch API. See `ChunkOptions`.
 

@@ -246,22 +246,13 @@ def test_a_manifest_opens_under_a_name_that_a_uri_would_misread(vo, docs, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("call", "options", "message"),
+    ("options", "message"),
     [
-        ("write_batch", {"batch_api": False}, "always prices for the Batch API"),
-        ("write_batch", {"allow_approximate": True}, "takes no allow_approximate"),
-        ("write_batch", {"include_kept": True}, "no option 'include_kept'"),
-        ("scan", {"allow_approximate": True, "save": "m"}, "don't go together"),
-        ("chunks", {"allow_approximate": True, "since": "m"}, "don't go together"),
-        ("scan", {"allow_removal": True}, "only with --since .* or --save"),
-        ("chunks", {"include_kept": True}, "only with --since .* or --save"),
-        ("scan", {"namespace": "wiki"}, "only with --since .* or --save"),
-        ("chunks", {"pdf_dpi": 72}, "only to a multimodal model"),
+        ({"batch_api": False}, "always prices for the Batch API"),
+        ({"include_kept": True}, "no option 'include_kept'"),
     ],
 )
-def test_no_option_is_accepted_and_ignored(vo, docs, tmp_path, monkeypatch, call, options, message):
-    monkeypatch.chdir(tmp_path)
-    out = ["out"] if call == "write_batch" else []
+def test_write_batch_refuses_what_it_cannot_do(vo, docs, tmp_path, options, message):
     with pytest.raises(InvalidRequestError, match=message):
-        getattr(vo, call)(docs, MODEL, *out, **options)
+        vo.write_batch(docs, MODEL, tmp_path / "out", **options)
     assert os.listdir(tmp_path) == ["docs"]

@@ -3,7 +3,7 @@
 import dataclasses
 import filecmp
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ..error import BudgetExceededError, InvalidRequestError
 from ..find import File
 from ..scan import manifest
 from ..scan.drafts import draft_folder, publish, sync
-from ..scan.options import BatchOptions, FilePath, Paths, as_path
+from ..scan.options import ChunkOptions, FilePath, Paths, as_path
 from ..scan.pricing import PricedInputs
 from ..scan.report import Report
 from ..scan.scan import Scan
@@ -36,12 +36,16 @@ def write_batch(
     folder: FilePath,
     force: bool,
     budget: object,
-    options: BatchOptions,
+    options: ChunkOptions,
 ) -> Report:
     """Write the files aside, and move them into the folder only once all are complete."""
     out, since, save = as_path(folder, "out"), options.get("since"), options.get("save")
     most = None if budget is None else parse_budget(budget)
-    _check_settled(options)
+    if not options.get("batch_api", True):
+        raise InvalidRequestError(
+            "write_batch always prices for the Batch API. Leave out batch_api, or call scan for "
+            "the ordinary price."
+        )
     if since is not None:
         _check_not_since(out, as_path(since, "since"))
     _replaceable_files(out, force)
@@ -120,20 +124,6 @@ def _replaceable_files(out: Path, force: bool) -> list[Path]:
             f"{earlier[0]} exists already. Choose another --out, or pass --force to replace it."
         )
     return earlier
-
-
-def _check_settled(options: Mapping[str, object]) -> None:
-    """Refuse the other value of the options that batch files have settled."""
-    if options.get("batch_api") not in (None, True):
-        raise InvalidRequestError(
-            "write_batch always prices for the Batch API. Leave out batch_api, or call scan for "
-            "the ordinary price."
-        )
-    if options.get("allow_approximate"):
-        raise InvalidRequestError(
-            "write_batch takes no allow_approximate, since a rough count could make a request "
-            "that the API refuses. Leave it out."
-        )
 
 
 def _check_not_since(out: Path, since: Path) -> None:

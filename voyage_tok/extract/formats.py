@@ -233,7 +233,7 @@ _UNREAD = (
 _UNKNOWN = Format("other text", "", "text.read_unknown", "text.spans", **_PLAIN)
 
 FORMATS = {row.name: row for row in _READ}
-_BY_EXTENSION = {f".{each}": row for row in _READ + _UNREAD for each in row.extensions.split()}
+_BY_EXTENSION = {f".{each}": row for row in _UNREAD + _READ for each in row.extensions.split()}
 
 
 def format_of(extension: str) -> Format:

@@ -24,17 +24,17 @@ def is_utf8(source: Source) -> bool:
     return not is_utf16 and means_utf8(source.reading.encoding)
 
 
+def range_bytes(file: IO[bytes], start: int, size: int) -> Iterator[bytes]:
+    """Read `size` bytes from `start`, a block at a time."""
+    file.seek(start)
+    while size and (block := file.read(min(size, BLOCK_BYTES))):
+        size -= len(block)
+        yield block
+
+
 def range_blocks(file: IO[bytes], start: int, size: int) -> Iterator[str]:
-    """Decode `size` bytes from `start`, a block at a time."""
-
-    def blocks() -> Iterator[bytes]:
-        file.seek(start)
-        left = size
-        while left and (block := file.read(min(left, BLOCK_BYTES))):
-            left -= len(block)
-            yield block
-
-    return decoded_blocks(blocks(), "utf-8", start)
+    """Decode the same."""
+    return decoded_blocks(range_bytes(file, start, size), "utf-8", start)
 
 
 def character_start(file: IO[bytes], at: int) -> int:

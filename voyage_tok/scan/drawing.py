@@ -23,7 +23,7 @@ _RANGES, _SHORTEST_RANGE, _LONGEST_RANGE = 65_536, 4 << 10, 16 << 10
 # and with a splitter of which we know nothing.
 _BYTES_PER_OVERLAP, _BYTES_PER_CHUNK_TOKEN, _BYTES_WITH_SPLITTER = 4_000, 800, 256 << 10
 # Row groups are thinned as if to count so much text of them all, but at least so much of each.
-_COUNTED_BYTES, _LEAST_COUNTED_BYTES = 25_000_000, 256 << 10
+_COUNTED_BYTES, _LEAST_COUNTED_BYTES = 100_000_000, 256 << 10
 # The length of an image or a clip: a guess at its cost, as so many bytes of text.
 _MEDIA_LENGTH = 50_000
 # A file that is this much of the line would be under one of the first points anyway.
@@ -148,18 +148,16 @@ def thinned(content: Texts, part: Part, seed: int) -> list[tuple[Texts, float]]:
     """
     lengths = list(map(len, content.texts))
     total, longest = sum(lengths), _SWAYING_CHARS / part.share
-    if not total:
+    ordinary = [length if length < longest else 0 for length in lengths]
+    if not any(ordinary):
         return [(content, 1)]
-    step = min(round(1 / part.share), len(lengths))
-    first = random.Random(f"{seed} {part.size} {total}").randrange(step)
-    drawn = [at for at in range(first, len(lengths), step) if 0 < lengths[at] < longest]
-    if not drawn:
-        return [(content, 1)]
-    always = []
-    # This test takes a tenth of the time of the search.
-    if max(lengths) >= longest or not all(lengths):
-        always = [at for at, length in enumerate(lengths) if not 0 < length < longest]
-    weight = (total - sum(take(lengths, always))) / sum(take(lengths, drawn))
+    # Every `step`th row is drawn, and each such set has a chance in proportion to its length.
+    # With equal chances the sum would be too high, as short rows have more tokens for their size.
+    step = round(1 / part.share)
+    (row,) = random.Random(f"{seed} {part.size} {total}").choices(range(len(lengths)), ordinary)
+    drawn = [at for at in range(row % step, len(lengths), step) if ordinary[at]]
+    always = [] if all(ordinary) else [at for at, length in enumerate(ordinary) if not length]
+    weight = sum(ordinary) / sum(take(lengths, drawn))
     return [(_only(content, drawn), weight), (_only(content, always), 1)]
 
 

@@ -11,7 +11,6 @@ from ..budget import parse_budget
 from ..catalog import InputType, Model
 from ..error import InvalidRequestError
 from ..extract.custom import Extractors as Extractors
-from ..extract.source import Reading
 from ..text.inputs import iterate
 
 
@@ -31,27 +30,43 @@ Progress = Callable[[int, int], object]
 # The method of `Client` that was called.
 Call = Literal["scan", "chunks", "write_batch"]
 
-# No option is accepted and then ignored. Each of these applies only with one of the others.
-_NEEDS = {
-    "rerank": ["searches"],
-    "top": ["searches"],
-    "seed": ["sample"],
-    "budget": ["save"],
-    # A nightly job's first run has `save` alone.
-    "allow_removal": ["since", "save"],
-    "include_kept": ["since", "save"],
-}
+# Each of these options applies only with the other.
+_NEEDS = {"rerank": "searches", "top": "searches", "seed": "sample", "budget": "save"}
 _EXCLUSIVE = (
     ("sample", "save", "a manifest needs every chunk"),
     ("sample", "since", "changes may lie outside a sample"),
     ("searches", "since", "searches depend on all the chunks, and not only on the new"),
-    ("allow_approximate", "save", "rough counts would cut other chunks than those that are sent"),
-    ("allow_approximate", "since", "rough counts would cut other chunks than the manifest's"),
 )
 
 
-class _SharedOptions(TypedDict, total=False):
-    """The keywords that all three calls take alike. `ChunkOptions` documents them."""
+class ChunkOptions(TypedDict, total=False):
+    """The keywords of `chunks` and `write_batch`: what is read, and how it is cut.
+
+    Attributes:
+        field: The column or key to count in tables, or several, in any letter case.
+        template: One input for each record, made of several fields: "{title}: {body}".
+        id_field: The field that names a record.
+        separator, header_row: Settle how a CSV or TSV file is laid out. Row 0 is no header.
+        chunk_tokens, overlap, stable: Price the pieces of `split`. By default, long documents
+            are split to fit the model's context.
+        splitter: Your own function from a text to its pieces, in place of those.
+        truncate: Price each document as one input instead, cut by the server.
+        query, input_type, batch_api: As in `estimate`.
+        allow_approximate: As for `Client`. A manifest or a batch takes only exact counts.
+        pdf_dpi: The resolution of a PDF's pages as images. By default 150.
+        include, exclude: Patterns in .gitignore syntax, for the files in folders.
+        hidden: Also read files and folders whose names start with a dot.
+        follow_links: Also follow links to what is hidden, ignored or outside the paths.
+        encoding: For text that is not UTF-8 and has no byte-order mark.
+        format: Read every file as this, whatever its name: "text", "csv", "jsonl" and so on.
+        extract: Your own readers by extension, from a binary file to its text.
+        since: A manifest, or a batch folder. Only the chunks that it lacks are taken.
+        save: Where to write the manifest of this run.
+        namespace: Goes into the chunks' ids, for several sources that share one store.
+        allow_removal: Go on although many of the manifest's files are gone.
+        executor: Any `concurrent.futures.Executor`. By default, this machine's cores.
+        progress: Called with the bytes just read and the bytes in all.
+    """
 
     field: Names
     template: str | None
@@ -79,46 +94,8 @@ class _SharedOptions(TypedDict, total=False):
     allow_removal: bool
     executor: Executor | None
     progress: Progress | None
-
-
-class ChunkOptions(_SharedOptions, total=False):
-    """The keywords of `chunks`: what is read, and how it is cut.
-
-    Attributes:
-        field: The column or key to count in tables, or several, in any letter case.
-        template: One input for each record, made of several fields: "{title}: {body}".
-        id_field: The field that names a record.
-        separator, header_row: Settle how a CSV or TSV file is laid out. Row 0 is no header.
-        chunk_tokens, overlap, stable: Price the pieces of `split`. By default, long documents
-            are split to fit the model's context.
-        splitter: Your own function from a text to its pieces, in place of those.
-        truncate: Price each document as one input instead, cut by the server.
-        query, input_type, batch_api: As in `estimate`.
-        allow_approximate: As for `Client`.
-        pdf_dpi: The resolution of a PDF's pages as images. By default 150.
-        include, exclude: Patterns in .gitignore syntax, for the files in folders.
-        hidden: Also read files and folders whose names start with a dot.
-        follow_links: Also follow links to what is hidden, ignored or outside the paths.
-        encoding: For text that is not UTF-8 and has no byte-order mark.
-        format: Read every file as this, whatever its name: "text", "csv", "jsonl" and so on.
-        extract: Your own readers by extension, from a binary file to its text.
-        since: A manifest, or a batch folder. Only the chunks that it lacks are taken.
-        save: Where to write the manifest of this run.
-        namespace: Goes into the chunks' ids, for several sources that share one store.
-        allow_removal: Go on although many of the manifest's files are gone.
-        executor: Any `concurrent.futures.Executor`. By default, this machine's cores.
-        progress: Called with the bytes just read and the bytes in all.
-    """
-
     batch_api: bool
     allow_approximate: bool
-
-
-class BatchOptions(_SharedOptions, total=False):
-    """The keywords of `write_batch`: those of `ChunkOptions`, two of which it has settled."""
-
-    batch_api: Literal[True]
-    allow_approximate: Literal[False]
 
 
 class ScanOptions(ChunkOptions, total=False):
@@ -142,7 +119,7 @@ class ScanOptions(ChunkOptions, total=False):
 _KEYWORDS = {
     "scan": [*ScanOptions.__annotations__],
     "chunks": [*ChunkOptions.__annotations__, "include_kept"],
-    "write_batch": [*BatchOptions.__annotations__],
+    "write_batch": [*ChunkOptions.__annotations__],
 }
 
 
@@ -153,12 +130,14 @@ def checked(given: Mapping[str, object], call: Call, models: Sequence[Model]) ->
         raise InvalidRequestError(f"There is no option {min(unknown)!r}. The options are {known}.")
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     _check_types(options)
-    _check_together(options, call)
+    _check_together(options)
     _check_models(options, models)
     for name in options.keys() & {"field", "include", "exclude"}:
         options[name] = _names(options[name], name)
     for name in options.keys() & {"since", "save"}:
         options[name] = as_path(options[name], name)
+        # Rough counts would cut other chunks than those that are sent.
+        options["allow_approximate"] = False
     if "budget" in options:
         options["budget"] = parse_budget(options["budget"])
     return options | {"extract": _extractors(options.get("extract", {}))}
@@ -187,17 +166,14 @@ def _check_types(options: dict[str, Any]) -> None:
             raise InvalidRequestError(f"namespace is {namespace!r}. Pass a name, such as 'wiki'.")
 
 
-def _check_together(options: dict[str, Any], call: Call) -> None:
+def _check_together(options: dict[str, Any]) -> None:
     used = {name for name, value in options.items() if value is not False}
     for name, other, why in _EXCLUSIVE:
         if {name, other} <= used:
             raise InvalidRequestError(f"{name} and {other} don't go together: {why}.")
-    # A report has no ids but those of a manifest.
-    needs = _NEEDS | {"namespace": ["since", "save"]} if call == "scan" else _NEEDS
-    for name, others in needs.items():
-        if name in used and used.isdisjoint(others):
-            wanted = " or ".join(f"--{other} ({other}=)" for other in others)
-            raise InvalidRequestError(f"{name} applies only with {wanted}.")
+    for name, other in _NEEDS.items():
+        if name in used and other not in used:
+            raise InvalidRequestError(f"{name} applies only with --{other} ({other}=).")
 
 
 def _check_models(options: dict[str, Any], models: Sequence[Model]) -> None:
@@ -205,11 +181,6 @@ def _check_models(options: dict[str, Any], models: Sequence[Model]) -> None:
         raise InvalidRequestError("model is empty. Pass a name, such as model='voyage-4'.")
     if options.keys() & {"since", "save"} and len(models) > 1:
         raise InvalidRequestError("A manifest is for one model. Pass one, or leave it out.")
-    takes_images = any(model.image for model in models)
-    if options.get("pdf_dpi", Reading.pdf_dpi) != Reading.pdf_dpi and not takes_images:
-        raise InvalidRequestError(
-            f"pdf_dpi applies only to a multimodal model: {models[0].name} is sent a PDF's text."
-        )
 
 
 def _extractors(extract: object) -> Extractors:

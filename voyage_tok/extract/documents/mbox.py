@@ -8,6 +8,7 @@ from ...billing.bill import Refusal
 from ...error import InvalidRequestError
 from ..decoding import BLOCK_BYTES, byte_blocks
 from ..isolation import isolated
+from ..ranges import range_bytes
 from ..source import Content, Note, RowCount, Source, Span, Texts
 from . import mail
 from .document import Extraction, Gap
@@ -58,14 +59,8 @@ def _next_start(source: Source, at: int) -> int | None:
 
 def _blocks(source: Source) -> Iterator[bytes]:
     """Read the source's span in blocks, or all of it if it has none."""
-    if not source.span:
-        yield from byte_blocks(source.file)
-        return
-    source.file.seek(source.span.where)
-    left = source.span.size
-    while block := source.file.read(min(BLOCK_BYTES, left)):
-        left -= len(block)
-        yield block
+    file, span = source.file, source.span
+    return range_bytes(file, span.where, span.size) if span else byte_blocks(file)
 
 
 def _messages(blocks: Iterable[bytes]) -> Iterator[bytes]:
