@@ -8,7 +8,10 @@ from decimal import Decimal
 import pytest
 
 from voyage_tok.error import InvalidRequestError
+from voyage_tok.extract.source import Texts
+from voyage_tok.find import named_file
 from voyage_tok.scan import drawing
+from voyage_tok.scan.parts import Part
 
 from ..extract.test_readers import parquet_bytes
 from ..support.processes import cli
@@ -72,6 +75,15 @@ def test_row_groups_are_thinned_but_for_their_long_rows(vo, tmp_path, monkeypatc
     whole, report = vo.scan(tmp_path, MODEL), vo.scan(tmp_path, MODEL, sample=True)
     assert report.sample.low <= whole.total.cost <= report.sample.high
     assert (report.sample.share < 0.2, report.vectors) == (True, pytest.approx(whole.vectors, 0.05))
+
+
+def test_thinning_favours_no_length_of_row():
+    rows, part = Texts(["1"] * 90 + ["word " * 20] * 10), Part(named_file("a"), None, share=0.02)
+    guesses = [
+        sum(len(texts.texts) * weight for texts, weight in drawing.thinned(rows, part, seed))
+        for seed in range(3_000)
+    ]
+    assert sum(guesses) / len(guesses) == pytest.approx(100, 0.1)
 
 
 def test_a_remote_file_is_cut_into_the_same_ranges(vo, dataset):

@@ -103,6 +103,7 @@ class Source(NamedTuple):
         span: The part to read, if not all of it.
         images: Whether the model takes the images that the format can give.
         extension: Such as ".dat", or "" if the file has none.
+        picks: Whether the caller takes only some of the texts, and so accepts `StoredTexts`.
     """
 
     file: IO[bytes]
@@ -113,6 +114,7 @@ class Source(NamedTuple):
     span: Span | None = None
     images: bool = False
     extension: str = ""
+    picks: bool = False
 
     def blocks(self) -> Iterator[str]:
         """Decode the whole file, a block at a time."""
@@ -135,6 +137,18 @@ class Texts:
     refusals: list[Refusal] = field(default_factory=list)
     record_ids: Sequence[str | None] = ()
     page_starts: Sequence[int] = ()
+
+
+class StoredTexts(NamedTuple):
+    """Texts that are not strings yet. Making strings of all of them would take long.
+
+    Attributes:
+        lengths: Each one's size in bytes.
+        only: Gives those at some positions, which ascend.
+    """
+
+    lengths: list[int]
+    only: Callable[[Sequence[int]], Texts]
 
 
 @dataclass(slots=True)
@@ -173,4 +187,4 @@ class RowCount(NamedTuple):
     rows: int
 
 
-Content = Texts | LongText | Media | Note | TableRule | RowCount
+Content = Texts | StoredTexts | LongText | Media | Note | TableRule | RowCount

@@ -7,10 +7,11 @@ import random
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import accumulate, filterfalse, groupby
 
 from ..billing.bill import take
-from ..extract.source import ByteRanges, Span, Texts
+from ..extract.source import ByteRanges, Span, StoredTexts, Texts
 from ..find import File
 from .parts import Part, ranges_around
 from .plan import Plan, text_bytes_in
@@ -139,18 +140,20 @@ class FileLine:
         return text_bytes_in(whole.file, whole.format) if whole.format.weight else _MEDIA_LENGTH
 
 
-def thinned(content: Texts, part: Part, seed: int) -> list[tuple[Texts, float]]:
+def thinned(content: Texts | StoredTexts, part: Part, seed: int) -> list[tuple[Texts, float]]:
     """Draw the part's share of these rows, in groups, each with the times that it counts.
 
     A row group can only be decoded whole, but counting takes far longer than decoding. A text that
     is long enough to sway the sum is always drawn, and stands for itself alone. So is an empty one,
     which has a problem to report.
     """
-    lengths = list(map(len, content.texts))
+    if isinstance(content, Texts):
+        content = StoredTexts(list(map(len, content.texts)), partial(_only, content))
+    lengths, only = content
     total, longest = sum(lengths), _SWAYING_CHARS / part.share
     ordinary = [length if length < longest else 0 for length in lengths]
     if not any(ordinary):
-        return [(content, 1)]
+        return [(only(range(len(lengths))), 1)]
     # Every `step`th row is drawn, and each such set has a chance in proportion to its length.
     # With equal chances the sum would be too high, as short rows have more tokens for their size.
     step = round(1 / part.share)
@@ -158,7 +161,7 @@ def thinned(content: Texts, part: Part, seed: int) -> list[tuple[Texts, float]]:
     drawn = [at for at in range(row % step, len(lengths), step) if ordinary[at]]
     always = [] if all(ordinary) else [at for at, length in enumerate(ordinary) if not length]
     weight = sum(ordinary) / sum(take(lengths, drawn))
-    return [(_only(content, drawn), weight), (_only(content, always), 1)]
+    return [(only(drawn), weight), (only(always), 1)]
 
 
 def _only(content: Texts, places: Sequence[int]) -> Texts:

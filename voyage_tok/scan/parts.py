@@ -96,6 +96,7 @@ class Part(NamedTuple):
                 named=file.named,
                 span=self.span,
                 images=images,
+                picks=self.share < 1,
             )
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ..billing.bill import Refusal
 from ..error import InvalidRequestError, TokenizerError
-from ..extract.source import LongText, Media, Note, RowCount, Source, TableRule, Texts
+from ..extract.source import LongText, Media, Note, RowCount, Source, StoredTexts, TableRule, Texts
 from ..find.omission import Omission, omission
 from ..text.inputs import SLICE_CHARS, refuse_text, slices
 from .chunking import Chunker
@@ -186,6 +186,8 @@ class _Pass:
                 chars += 0 if self._part.span else sum(map(len, content.texts))
                 if chars > SLICE_CHARS:
                     yield _bytes_read(source, chars)
+            elif isinstance(content, StoredTexts):
+                yield from self._texts(content)
             elif isinstance(content, LongText):
                 yield from self._long_text(self._checked(content.blocks), source)
             elif isinstance(content, Media):
@@ -197,10 +199,11 @@ class _Pass:
             else:
                 self._end.table_rule = content
 
-    def _texts(self, content: Texts) -> Iterator[_Uncut]:
+    def _texts(self, content: Texts | StoredTexts) -> Iterator[_Uncut]:
         """Give those of the texts that are to be counted: in a sample, only the part's share."""
-        groups = [(content, 1.0)]
-        if self._part.share < 1:
+        if self._part.share == 1 and isinstance(content, Texts):
+            groups = [(content, 1.0)]
+        else:
             from .drawing import thinned
 
             groups = thinned(content, self._part, self._plan.seed)

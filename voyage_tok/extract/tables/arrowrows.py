@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import sub
 from typing import Any
 
 from ...error import InvalidRequestError
@@ -31,6 +32,21 @@ class ArrowRows:
 
     def keeps_to(self, names: frozenset[str]) -> bool:
         return self.records.keeps_to(names)
+
+    def lengths(self) -> list[int] | None:
+        """Give the bytes of each row, if the batch is one column of plain strings."""
+        if list(map(str, self._batch.schema.types)) not in (["string"], ["large_string"]):
+            return None
+        column = self._batch.column(0)
+        offsets = memoryview(column.buffers()[1]).cast("i" if column.type == "string" else "q")
+        own = offsets[column.offset : column.offset + len(column) + 1].tolist()
+        return list(map(sub, own[1:], own))
+
+    def only(self, places: Sequence[int]) -> Records:
+        """Give some rows of a batch that has `lengths`."""
+        (name,), (column,) = self._batch.schema.names, self._batch.columns
+        records = [{name: column[place].as_py()} for place in places]
+        return Records(records, [self.numbers[place] for place in places])
 
     @cached_property
     def records(self) -> Records:

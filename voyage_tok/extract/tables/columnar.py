@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...error import InvalidRequestError
 from ...find.omission import SkipError
 from ...text.inputs import SLICE_CHARS
-from ..source import Content, Note, Reading, RowCount, Source, Span, TableRule
+from ..source import Content, Note, Reading, RowCount, Source, Span, StoredTexts, TableRule, Texts
 from .arrowrows import ArrowRows
 from .images import MediaColumns, find_media, has_image, read_images
 from .rows import Table, fold, listing
@@ -108,13 +108,19 @@ def read_batches(
         numbers = range(count + 1, count + len(batch) + 1)
         count += len(batch)
         if selection:
-            yield texts_of(selection, ArrowRows(batch.select(text_columns), numbers))
+            yield _texts(selection, ArrowRows(batch.select(text_columns), numbers), source.picks)
         for leaf in media.images + media.blank if source.images else ():
             rows = ArrowRows(batch.select([leaf.top]), numbers).records
             if leaf in media.images or has_image(rows, leaf):
                 yield from read_images(rows, leaf)
     if source.span:
         yield RowCount(count)
+
+
+def _texts(selection: Selection, rows: ArrowRows, picks: bool) -> Texts | StoredTexts:
+    if picks and (lengths := rows.lengths()):
+        return StoredTexts(lengths, lambda places: texts_of(selection, rows.only(places)))
+    return texts_of(selection, rows)
 
 
 def rows_in_a_batch(rows: int, size: int) -> int:
