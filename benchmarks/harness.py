@@ -45,6 +45,8 @@ def variables():
     return kept | {
         "HF_HUB_CACHE": str(official_sdk_cache()),
         "HF_HUB_OFFLINE": "1",
+        # markitdown loads onnxruntime, which would report its use to Microsoft.
+        "ORT_DISABLE_TELEMETRY": "1",
         "TRANSFORMERS_VERBOSITY": "error",
     }
 

@@ -110,7 +110,7 @@ def scan_rows():
         same(int(official[2]), int(bare[2]), _whole_count(path, options))
         yield against(f"200 MB of {name} on 1.x, against the SDK", new, official, 20)
         yield against(f"200 MB of {name} on 0.23, against the SDK", old, official, 20)
-        yield against(f"200 MB of {name} on 1.x, against bare 1.x", new, bare, 1)
+        yield against(f"200 MB of {name} on 1.x, against bare 1.x", new, bare, 0.8)
     yield under(
         "10,000 photos of 12 MP",
         _scan(inputs.photos(10_000), "-m", "voyage-multimodal-3.5")[0],
